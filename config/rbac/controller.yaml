@@ -1,0 +1,40 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: tekqueue-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: tekqueue-controller
+  namespace: tekqueue-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tekqueue-controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tekqueue-controller}
+subjects:
+  - {kind: ServiceAccount, name: tekqueue-controller, namespace: tekqueue-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tekqueue-leader
+  namespace: tekqueue-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tekqueue-leader
+  namespace: tekqueue-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tekqueue-leader}
+subjects:
+  - {kind: ServiceAccount, name: tekqueue-controller, namespace: tekqueue-system}

@@ -1,0 +1,109 @@
+package controller
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+	"sigs.k8s.io/kueue/pkg/controller/jobframework"
+
+	"github.com/tekqueue/tekqueue/api/v1alpha1"
+	"github.com/tekqueue/tekqueue/internal/slim"
+)
+
+// runFramework has Kueue's job framework create, start, evict or finish.
+func (j *job) runFramework(ctx context.Context) error {
+	view := frameworkView{Client: j.client, job: j, resuming: j.placement != nil}
+	_, err := jobframework.NewReconciler(view, view).ReconcileGenericJob(ctx, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(j.run)}, j)
+	switch {
+	case j.planned == nil:
+	case err == nil:
+		j.ledger.createdWorkload = time.Now()
+	case !apierrors.IsAlreadyExists(err):
+		return j.complain(err)
+	}
+	return err
+}
+
+// frameworkView shows the framework the run and Workload that the gate decided
+// on. With newer ones it could release quota that the gate has just used.
+type frameworkView struct {
+	client.Client
+	job      *job
+	resuming bool
+}
+
+func (v frameworkView) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+	switch object.(type) {
+	case *slim.PipelineRun:
+		// It is the job's own object, and already loaded.
+		return nil
+	case *corev1.Namespace:
+		// It is wanted only for a namespace selector, and there is none.
+		return nil
+	}
+	return v.Client.Get(ctx, key, object, options...)
+}
+
+func (v frameworkView) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	workloads, isWorkloads := list.(*kueue.WorkloadList)
+	if !isWorkloads {
+		return v.Client.List(ctx, list, options...)
+	}
+	if v.job.wl != nil {
+		workloads.Items = []kueue.Workload{*v.job.wl.DeepCopy()}
+	}
+	return nil
+}
+
+func (v frameworkView) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.PatchOption) error {
+	if object != client.Object(v.job.run) {
+		return v.Client.Patch(ctx, object, patch, options...)
+	}
+	err := v.job.patchRun(ctx, patch)
+	if isRefusal(err) {
+		v.job.templates.forget()
+	}
+	return err
+}
+
+// Eventf passes on the framework's events, less one that only repeats Tekton's.
+func (v frameworkView) Eventf(regarding, related runtime.Object, kind, reason, action, note string, args ...any) {
+	switch {
+	case reason == jobframework.ReasonFinishedWorkload:
+	case reason == jobframework.ReasonStarted && v.resuming:
+		v.job.announce(kind, v1alpha1.ReasonResumed, "", "The run has quota again, and goes on with the tasks that it has left")
+	case len(args) == 0:
+		v.job.events.Eventf(regarding, related, kind, reason, action, "%s", note)
+	default:
+		v.job.events.Eventf(regarding, related, kind, reason, action, note, args...)
+	}
+}
+
+func (j *job) patchRun(ctx context.Context, patch client.Patch) error {
+	version := j.run.ResourceVersion
+	if err := j.client.Patch(ctx, j.run, patch); err != nil {
+		return err
+	}
+	if j.run.ResourceVersion != version {
+		j.ledger.replacedVersion = version
+	}
+	return nil
+}
+
+// changeRun writes what change does to the run, unless the run has moved on.
+func (j *job) changeRun(ctx context.Context, change func()) error {
+	patch := client.MergeFromWithOptions(j.run.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	change()
+	return j.patchRun(ctx, patch)
+}
+
+// isRefusal tells an answer of no from a fault whose outcome is unknown.
+func isRefusal(err error) bool {
+	return apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) || apierrors.IsForbidden(err)
+}

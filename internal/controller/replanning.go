@@ -1,0 +1,114 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/kueue/pkg/controller/jobframework"
+	"sigs.k8s.io/kueue/pkg/workload"
+	workloadfinish "sigs.k8s.io/kueue/pkg/workload/finish"
+
+	"github.com/tekqueue/tekqueue/api/v1alpha1"
+	"github.com/tekqueue/tekqueue/internal/gate"
+	"github.com/tekqueue/tekqueue/internal/plan"
+	"github.com/tekqueue/tekqueue/internal/resolve"
+)
+
+// keepPlanCurrent plans a run that has no Workload, and replaces a plan that no longer holds.
+func (j *job) keepPlanCurrent(ctx context.Context) error {
+	switch {
+	case j.wl == nil:
+		return j.planFirst(ctx)
+	case isEnding(j.run) || j.wl.DeletionTimestamp != nil || !workload.IsActive(j.wl):
+		// A new Workload would undo an admin's deactivation.
+		return nil
+	case workloadfinish.IsFinished(j.wl):
+		return j.replaceWorkload(ctx, "its Workload was marked finished too early")
+	case j.decision.Outgrown != "":
+		return j.replaceWorkload(ctx, j.decision.Outgrown)
+	case j.IsSuspended() && j.isAdmitted() && j.isTied() && !j.state.Record.Pinned && j.hasMoved():
+		return j.replaceWorkload(ctx, "it was admitted on other flavors, but its pod template or a volume ties it to the nodes that it started on")
+	}
+	// A plan that was made before its queue existed can be admitted before it is corrected.
+	blind := j.state.Record.Queue == "" && j.placement == nil
+	if j.state.Record.Unmetered || (workload.HasQuotaReservation(j.wl) && !blind) {
+		return nil
+	}
+	queue, err := j.queue(ctx)
+	if err != nil || queue == nil || queue.Fingerprint() == j.state.Record.Queue {
+		return err
+	}
+	if j.placement != nil || workload.HasQuotaReservation(j.wl) {
+		return j.replaceWorkload(ctx, "its queue has changed")
+	}
+	// Changing the Workload in place keeps its turn.
+	updated := j.wl.DeepCopy()
+	updated.Spec.QueueName = jobframework.QueueName(j)
+	if updated.Spec.PodSets, err = j.plan(ctx, queue); err != nil {
+		return err
+	}
+	return cmp.Or[error](j.client.Update(ctx, updated), wait(0))
+}
+
+func (j *job) planFirst(ctx context.Context) error {
+	if left := time.Until(j.ledger.createdWorkload.Add(time.Second)); left > 0 {
+		return wait(left)
+	}
+	if !j.IsSuspended() || j.IsActive() {
+		return cmp.Or[error](j.stop(ctx, "The run has no Workload"), wait(0))
+	}
+	queue, err := j.queue(ctx)
+	if err == nil {
+		j.planned, err = j.plan(ctx, queue)
+	}
+	return err
+}
+
+func (j *job) queue(ctx context.Context) (*plan.Queue, error) {
+	return resolve.Queue(ctx, j.client, client.ObjectKey{Namespace: j.run.Namespace, Name: string(jobframework.QueueName(j))})
+}
+
+// replaceWorkload deletes the Workload, since a reservation cannot be changed.
+// Its finalizer keeps the quota until the run has drained, and then it is planned anew.
+func (j *job) replaceWorkload(ctx context.Context, why string) error {
+	if j.placement != nil {
+		if isPaused(j.run) {
+			j.say(corev1.EventTypeNormal, v1alpha1.ReasonRequeued, "", "The run goes back in the queue with a new plan, because "+why)
+		} else if err := j.pause(ctx, why); err != nil {
+			return err
+		}
+	}
+	return cmp.Or[error](client.IgnoreNotFound(j.client.Delete(ctx, j.wl.DeepCopy(), client.Preconditions{UID: &j.wl.UID})), wait(0))
+}
+
+// isTied reports whether a started run has to go on where it began.
+func (j *job) isTied() bool {
+	holdsVolume := func(pod gate.Pod) bool { return pod.Phase != gate.Gated && len(pod.Claims) > 0 }
+	return j.placement != nil && (j.placement.Original != nil ||
+		slices.ContainsFunc(j.state.Assistants, func(pod gate.Pod) bool { return pod.Phase == gate.Started }) ||
+		slices.ContainsFunc(j.state.Cells, func(cell gate.Cell) bool { return slices.ContainsFunc(cell.Pods, holdsVolume) }))
+}
+
+// hasMoved reports whether a PodSet with work left got other flavors than it had.
+func (j *job) hasMoved() bool {
+	assignments := j.wl.Status.Admission.PodSetAssignments
+	var whole []string
+	if last := assignments[len(assignments)-1]; last.Name == plan.RunPodSet {
+		whole = flavorsOf(last)
+	}
+	for _, assignment := range assignments {
+		before, now := j.placement.PodSet(string(assignment.Name)), flavorsOf(assignment)
+		if now == nil {
+			now = whole
+		}
+		if assignment.Name != plan.RunPodSet && ptr.Deref(assignment.Count, 1) > 0 && (before == nil || (before.Flavors != nil && !slices.Equal(before.Flavors, now))) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,80 @@
+package integration
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	. "github.com/tekqueue/tekqueue/test/builder"
+	. "github.com/tekqueue/tekqueue/test/harness"
+	"github.com/tekqueue/tekqueue/test/specs"
+)
+
+var _ = Describe("The adapter", func() {
+	// started returns the first version of the run that was not pending.
+	started := func(w *World) (run *tektonv1.PipelineRun) {
+		GinkgoHelper()
+		Eventually(func() *tektonv1.PipelineRun {
+			for _, change := range w.Changes() {
+				if version, ok := change.Object.(*tektonv1.PipelineRun); ok && !version.IsPending() && run == nil {
+					run = version
+				}
+			}
+			return run
+		}).ShouldNot(BeNil())
+		return run
+	}
+
+	It("writes a flavor into the pod template in the patch that unsuspends", func() {
+		w := NewWorld(Queue("gpu-flavor", "cpu=8 nvidia.com/gpu=2"))
+		w.Submit(specs.GPURun())
+		Expect(w.Asked("gpu")).To(Equal([]string{"amd64: cpu=1", "amd64-2: cpu=2 nvidia.com/gpu=1"}))
+		Expect(w.Workload("gpu").Spec.PodSets[0].Template.Spec.NodeSelector).To(HaveKeyWithValue("kubernetes.io/os", "linux"))
+		Expect(w.Run("gpu").IsPending()).To(BeTrue())
+
+		admit(w, "gpu", []string{"gpu-flavor", "gpu-flavor"})
+		run := started(w)
+		specs.ExpectGPUTemplate(run.Spec.TaskRunTemplate.PodTemplate)
+		Expect(run.Spec.TaskRunSpecs).To(Equal(specs.GPURun().Spec.TaskRunSpecs))
+		Expect(run.Spec.PipelineSpec.Tasks).To(HaveLen(2))
+		Expect(run.Generation).To(BeEquivalentTo(2))
+		w.AwaitCondition("gpu", kueue.WorkloadPodsReady, metav1.ConditionTrue)
+	})
+
+	DescribeTable("asks for a PodSet for each architecture", func(run func() client.Object) {
+		w := NewWorld(Queue("amd64", "cpu=8", "arm64", "cpu=8"))
+		w.Create(run())
+		Expect(w.Asked("matrix")).To(Equal([]string{"amd64: cpu=2", "arm64: cpu=2"}))
+		for _, podSet := range w.Workload("matrix").Spec.PodSets {
+			Expect(podSet.Template.Spec.NodeSelector).To(Equal(Pairs("kubernetes.io/arch=" + string(podSet.Name))))
+		}
+		admit(w, "matrix", []string{"amd64", "arm64"})
+		specs.ExpectMatrixTemplate(started(w).Spec.TaskRunTemplate.PodTemplate)
+	}, specs.MatrixVariants())
+
+	It("only requeues a run that is evicted before it starts", func() {
+		w := NewWorld(Queue("amd64", "cpu=8"))
+		w.Submit(Run("early", Task("a", "cpu=1")).Finally(Task("cleanup")).Annotate("tekqueue.dev/on-eviction", "cancel"))
+		admit(w, "early", []string{"amd64"}, kueue.WorkloadEvicted)
+		w.AwaitCondition("early", kueue.WorkloadRequeued, metav1.ConditionTrue)
+		w.AwaitCondition("early", kueue.WorkloadQuotaReserved, metav1.ConditionFalse)
+		Expect(w.Run("early").IsPending()).To(BeTrue())
+		Expect(w.Run("early").Generation).To(BeEquivalentTo(1))
+	})
+
+	It("plans a waiting run again when its queue appears or changes, and keeps its turn", func() {
+		w := NewWorld(nil)
+		w.Submit(Run("wide", Task("a", "cpu=2 memory=1Gi").Over("n", "1", "2", "3", "4")))
+		w.AwaitEvent("wide", "Inadmissible", `LocalQueue "builds"`)
+		first := w.Workload("wide").UID
+
+		w.AddQueue(LocalQueue, Queue("arm64", "cpu=16"))
+		Eventually(w.Asked).WithArguments("wide").Should(Equal([]string{"main: cpu=8"}))
+		Patch(w.ClusterQueue(), `{"spec":{"resourceGroups":[{"coveredResources":["cpu"],"flavors":[{"name":"arm64","resources":[{"name":"cpu","nominalQuota":5}]}]}]}}`)
+		Eventually(w.Asked).WithArguments("wide").Should(Equal([]string{"main: cpu=4"}))
+		Expect(w.Workload("wide").UID).To(Equal(first))
+	})
+})
