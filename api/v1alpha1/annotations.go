@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/tekqueue/tekqueue/internal/quantity"
 )
 
 // RunOptions is what a run's annotations ask for.
@@ -22,8 +23,6 @@ type RunOptions struct {
 var (
 	paramName     = regexp.MustCompile(`^[_a-zA-Z][_a-zA-Z0-9.-]*$`)
 	workspaceName = regexp.MustCompile(`^[^\s,]+$`)
-	// Parsing a quantity takes time in proportion to the value of its exponent.
-	hugeExponent = regexp.MustCompile(`[eE][-+]?\d{3,}`)
 
 	authorAnnotations = []string{ArchParamAnnotation, OnEvictionAnnotation, OrderedWorkspacesAnnotation}
 )
@@ -63,7 +62,7 @@ func (o *RunOptions) set(key, value string) *field.Error {
 		}
 		o.OrderedWorkspaces = names
 	case declares:
-		amount, ok := ParseAmount(value)
+		amount, ok := quantity.Parse(value)
 		if !ok || name == "" {
 			return field.Invalid(path(), value, "write a resource name after the prefix, and a quantity of zero or more such as 2, 500m or 4Gi")
 		}
@@ -75,13 +74,4 @@ func (o *RunOptions) set(key, value string) *field.Error {
 		return field.Invalid(path(), value, "no such annotation; there are "+strings.Join(authorAnnotations, ", "))
 	}
 	return nil
-}
-
-// ParseAmount reads a quantity that can be declared for a run.
-func ParseAmount(text string) (resource.Quantity, bool) {
-	if len(text) > 64 || hugeExponent.MatchString(text) {
-		return resource.Quantity{}, false
-	}
-	amount, err := resource.ParseQuantity(text)
-	return amount, err == nil && amount.Sign() >= 0
 }

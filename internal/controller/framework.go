@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,6 +19,10 @@ import (
 
 // runFramework has Kueue's job framework create, start, evict or finish.
 func (j *job) runFramework(ctx context.Context) error {
+	// The framework logs every conflict as an error. Those that matter are returned, and logged once.
+	if !ctrl.LoggerFrom(ctx).V(1).Enabled() {
+		ctx = ctrl.LoggerInto(ctx, logr.Discard())
+	}
 	view := frameworkView{Client: j.client, job: j, resuming: j.placement != nil}
 	_, err := jobframework.NewReconciler(view, view).ReconcileGenericJob(ctx, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(j.run)}, j)
 	switch {

@@ -5,6 +5,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -62,6 +63,10 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	live, err := resolve.NewClient(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return err
+	}
+	// A cache that may not list waits for good, and would hold up every plan without a word.
+	if err := live.List(ctx, &corev1.ConfigMapList{}, client.InNamespace(options.TektonNamespace), client.Limit(1)); err != nil {
+		return fmt.Errorf("reading Tekton's settings (check --tekton-namespace and config/rbac/tekton.yaml): %w", err)
 	}
 	r := &reconciler{
 		Options: options,

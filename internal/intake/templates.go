@@ -13,6 +13,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/tekqueue/tekqueue/internal/placement"
+	"github.com/tekqueue/tekqueue/internal/quantity"
 )
 
 // templated is where a run has pod templates. v1beta1 has other names for two of them.
@@ -54,6 +55,9 @@ func MoveInlineTemplates(apiVersion string, run []byte) ([]byte, error) {
 func inlineTemplateMoves(apiVersion string, data []byte) ([]jsonpatch.Operation, error) {
 	if !bytes.Contains(data, []byte(`"podTemplate"`)) {
 		return nil, nil
+	}
+	if err := quantity.CheckJSON(data); err != nil {
+		return nil, err
 	}
 	var r templated
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &r); err != nil {

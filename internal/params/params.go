@@ -21,8 +21,8 @@ const MaxExpansion = 1 << 20
 var (
 	// A variable holds no parentheses, so the innermost one of a nest matches.
 	variable  = regexp.MustCompile(`\$\([^()]+\)`)
-	bracketed = regexp.MustCompile(`^params\[(?:'([^']+)'|"([^"]+)")\](\[(?:\*|\d+)\])?$`)
-	dotted    = regexp.MustCompile(`^params\.([^\[\]]+)(\[(?:\*|\d+)\])?$`)
+	bracketed = regexp.MustCompile(`^params\[(?:'([^']+)'|"([^"]+)")\](\[(?:\*|0|[1-9]\d*)\])?$`)
+	dotted    = regexp.MustCompile(`^params\.([^\[\]]+)(\[(?:\*|0|[1-9]\d*)\])?$`)
 )
 
 // A Scope holds the values that references resolve to. It is not safe for concurrent use.
@@ -153,7 +153,7 @@ func (s *Scope) resolve(ref string) (tektonv1.ParamValue, bool) {
 		text, found := value.ObjectVal[key]
 		return stringValue(text), found && index == ""
 	case index == "" || index == "[*]":
-		return value, true
+		return value, index == "" || !isString(value)
 	}
 	i, err := strconv.Atoi(strings.Trim(index, "[]"))
 	if err != nil || i >= len(value.ArrayVal) {

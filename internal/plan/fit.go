@@ -2,6 +2,7 @@ package plan
 
 import (
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -32,6 +33,7 @@ func (q *Queue) cutToFit(sets []*PodSet) {
 }
 
 // roomiest gives each PodSet the flavor that can hold the largest part of it.
+// One that every flavor is too small for gets an empty flavor, and so is cut to its least.
 func (g *ResourceGroup) roomiest(sets []*PodSet) map[*Flavor][]*PodSet {
 	tenants := map[*Flavor][]*PodSet{}
 	for _, set := range sets {
@@ -56,6 +58,8 @@ func (g *ResourceGroup) roomiest(sets []*PodSet) map[*Flavor][]*PodSet {
 		}
 		if best != nil {
 			tenants[best] = append(tenants[best], set)
+		} else if slices.ContainsFunc(g.Flavors, func(f Flavor) bool { return f.suits(set.Needs) }) {
+			tenants[&Flavor{}] = []*PodSet{set}
 		}
 	}
 	return tenants
@@ -78,7 +82,7 @@ func divideAmong(sets []*PodSet, name corev1.ResourceName, capacity int64) {
 		for _, u := range set.units {
 			step = gcd(step, u.Requests[name])
 		}
-		given := scale(spare, more, wanted) / step * step
+		given := scale(max(spare, 0), more, wanted) / step * step
 		set.Total[name] = set.least[name] + given
 		spare, wanted = spare-given, wanted-more
 	}

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/tekqueue/tekqueue/internal/intake"
 	"github.com/tekqueue/tekqueue/internal/plan"
+	"github.com/tekqueue/tekqueue/internal/quantity"
 )
 
 // Objects are the kinds that bear on a plan, in their current API versions.
@@ -110,7 +112,7 @@ func decodeNode(node *yaml.Node, decode decodeFunc) ([]error, error) {
 		return nil, err
 	}
 	data, err := json.Marshal(value)
-	if err != nil {
+	if err := cmp.Or(err, quantity.CheckJSON(data)); err != nil {
 		return nil, err
 	}
 	return decode(data)

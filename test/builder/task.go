@@ -105,6 +105,10 @@ func (t *TaskBuilder) Include(params string) *TaskBuilder {
 	for _, param := range row {
 		t.declare(param.Name, tektonv1.ParamTypeString)
 	}
+	// Not every combination gets every row's params.
+	for i := range t.TaskSpec.Params {
+		t.TaskSpec.Params[i].Default = tektonv1.NewStructuredValues("")
+	}
 	return t
 }
 

@@ -125,6 +125,11 @@ func (w *World) describe() {
 	for _, run := range runs.Items {
 		GinkgoWriter.Printf("run %s %q %v\n  %s\n", run.Name, run.Spec.Status, run.Status.Conditions, strings.Join(w.Events(run.Name), "\n  "))
 	}
+	var taskRuns tektonv1.TaskRunList
+	_ = Client.List(ctx, &taskRuns, client.InNamespace(w.Namespace))
+	for _, taskRun := range taskRuns.Items {
+		GinkgoWriter.Println("taskrun", taskRun.Name, taskRun.Spec.Status, taskRun.Status.Conditions)
+	}
 	for _, wl := range w.Workloads() {
 		GinkgoWriter.Println("workload", wl.Name, Reserved(&wl), wl.Status.ReclaimablePods)
 		for _, c := range wl.Status.Conditions {

@@ -103,11 +103,11 @@ func (s *Sandbox) exposeLocally(ctx context.Context, service client.ObjectKey) e
 }
 
 func (s *Sandbox) installCRDs(ctx context.Context) error {
-	objects, err := ReadManifests(s.Tools.Path("tekton/300-crds/*.yaml"), s.Tools.Path("kueue.yaml"))
+	objects, err := ReadManifests(s.Tools.Path("tekton/[0-9]*/*.yaml"), s.Tools.Path("kueue.yaml"))
 	if err != nil {
 		return err
 	}
-	objects = slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() != crdKind })
+	objects = slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() != crdKind && o.GetKind() != "Namespace" })
 	for _, crd := range objects {
 		unstructured.RemoveNestedField(crd.Object, "spec", "conversion")
 	}

@@ -52,10 +52,7 @@ func (s *Sandbox) buildTekqueue(ctx context.Context) error {
 }
 
 func (s *Sandbox) startTekqueue(ctx context.Context) error {
-	manifests := []string{RepoPath("config/rbac/controller.yaml"), RepoPath("config/rbac/role.yaml")}
-	if !s.options.CRDsOnly {
-		manifests = append(manifests, RepoPath("config/rbac/tekton.yaml"))
-	}
+	manifests := []string{RepoPath("config/rbac/controller.yaml"), RepoPath("config/rbac/role.yaml"), RepoPath("config/rbac/tekton.yaml")}
 	if !s.options.NoPolicies {
 		manifests = append(manifests, RepoPath("config/policy/*.yaml"))
 	}

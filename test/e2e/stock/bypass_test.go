@@ -84,7 +84,7 @@ var _ = Describe("Getting round the queue", func() {
 		w := NewWorld(Queue("arm64", "cpu=2"))
 		w.Submit(Run("sly", Task("small", "cpu=100m"), Task("a", "cpu=2").After("small").Over("n", "1", "2", "3").Lasts(time.Second)).
 			Override(tektonv1.PipelineTaskRunSpec{PipelineTaskName: "a", Metadata: &tektonv1.PipelineTaskMetadata{Labels: map[string]string{
-				queueLabel: "", v1alpha1.ManagedLabel: "false", v1alpha1.HoldLabel: "", v1alpha1.RunUIDLabel: "other",
+				queueLabel: "elsewhere", v1alpha1.ManagedLabel: "false", v1alpha1.HoldLabel: "", v1alpha1.RunUIDLabel: "other",
 				"kueue.x-k8s.io/podset": "other", "tekton.dev/pipelineRun": "other", "tekton.dev/pipelineTask": "small",
 			}}}))
 		w.AwaitSuccess("sly")

@@ -76,7 +76,7 @@ var _ = Describe("Ending a run", func() {
 					w.ExpectStill(0, "low", "cleanup")
 					reopen()
 				} else if runsFinally && status == tektonv1.PipelineRunSpecStatusStoppedRunFinally {
-					Eventually(func() []tektonv1.SkippedTask { return w.Run("low").Status.SkippedTasks }).ShouldNot(BeEmpty())
+					w.ExpectStill(1, "low")
 					w.Finish("low", "one")
 				}
 				Expect(w.Outcome("low")).To(Equal("Cancelled"))

@@ -136,7 +136,7 @@ var _ = Describe("Predicted requests equal those of Tekton's pods", func() {
 		w.Create(action)
 		templated, limited, acting := Task("step-template", "cpu=300m", ""), Task("limits-only", "", "cpu=100m"), Task("step-action", "", "")
 		templated.TaskSpec.StepTemplate = &tektonv1.StepTemplate{ComputeResources: sized("cpu=100m memory=64Mi", "")}
-		limited.TaskSpec.Steps[0].ComputeResources = sized("", "cpu=700m memory=128Mi ephemeral-storage=1Gi")
+		limited.TaskSpec.Steps[0].ComputeResources = sized("", "cpu=700m memory=700Mi ephemeral-storage=1Gi")
 		acting.TaskSpec.StepTemplate = templated.TaskSpec.StepTemplate
 		acting.TaskSpec.Steps[0] = tektonv1.Step{Name: "s0", Ref: &tektonv1.Ref{Name: "act"}, ComputeResources: sized("cpu=450m", "")}
 		return Run("features", templated, limited, acting, Task("nothing", "", "", ""), Task("gpu", "cpu=500m nvidia.com/gpu=2"), Task("overhead", "cpu=500m"),
