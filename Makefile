@@ -3,9 +3,17 @@ export CGO_ENABLED ?= 0
 
 CONTROLLER_GEN := go tool -modfile=test/tools/generate/go.mod controller-gen
 GOLANGCI_LINT  := go tool -modfile=test/tools/lint/go.mod golangci-lint
-GENERATED      := internal/slim/zz_generated.deepcopy.go config/rbac/role.yaml
+KUSTOMIZE      := go tool -modfile=test/tools/dist/go.mod kustomize
+HELM           := go tool -modfile=test/tools/dist/go.mod helm
+KO             := go tool -modfile=test/tools/image/go.mod ko
+GENERATED      := internal/slim/zz_generated.deepcopy.go config/rbac/role.yaml config/chart/templates
 
-.PHONY: help build demo sandbox cluster test unit e2e bench lint generate check-generated
+export VERSION ?= 0.0.0-dev
+IMAGE          ?= ghcr.io/tekqueue/tekqueue
+PLATFORMS      ?= $(shell go env GOOS)/$(shell go env GOARCH)
+DIST           ?= dist
+
+.PHONY: help build demo sandbox cluster test unit e2e bench dist image lint generate check-generated
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-16s %s\n", $$1, $$2}' Makefile
@@ -33,6 +41,24 @@ e2e: cluster ## Run the suites on a local cluster. GINKGO takes flags, such as -
 bench: ## Time planning, the gate and intake on a ladder of sizes.
 	go test -run '^$$' -bench . -benchmem ./internal/...
 
+dist: ## Build the binaries for PLATFORMS, the manifests and the chart into dist/.
+	for platform in $(PLATFORMS); do \
+		dir=$(DIST)/$${platform%/*}-$${platform#*/}; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -o $$dir/tekqueue \
+			-ldflags '-s -w -X github.com/tekqueue/tekqueue/internal/cli.version=$(VERSION)' ./cmd/tekqueue || exit; \
+		ln -sf tekqueue $$dir/kubectl-tekqueue; ln -sf tekqueue $$dir/tkn-tekqueue; \
+	done
+	$(KUSTOMIZE) build config/default -o $(DIST)/tekqueue.yaml
+	$(KUSTOMIZE) build config/base -o $(DIST)/tekqueue-no-policies.yaml
+	rm -rf $(DIST)/chart && cp -r config/chart $(DIST)/chart
+	sed -i.bak 's|ghcr.io/tekqueue/tekqueue:dev|$(IMAGE):$(VERSION)|; s|ghcr.io/tekqueue/tekqueue:|$(IMAGE):|' $(DIST)/*.yaml $(DIST)/chart/templates/*.yaml
+	rm $(DIST)/*.bak $(DIST)/chart/templates/*.bak
+	$(HELM) package $(DIST)/chart --version $(VERSION) --app-version $(VERSION) --destination $(DIST)
+	rm -r $(DIST)/chart
+
+image: ## Build the multi-arch image with ko, and push it to IMAGE. KO_FLAGS takes flags.
+	KO_DOCKER_REPO=$(IMAGE) $(KO) build --bare --tags $(VERSION) $(KO_FLAGS) ./cmd/tekqueue
+
 lint: ## Run golangci-lint and go vet.
 	$(GOLANGCI_LINT) run ./...
 	go vet ./...
@@ -40,6 +66,7 @@ lint: ## Run golangci-lint and go vet.
 generate: ## Write the generated files.
 	$(CONTROLLER_GEN) object paths=./internal/slim
 	$(CONTROLLER_GEN) rbac:roleName=tekqueue-controller paths=./internal/controller output:rbac:dir=config/rbac
+	go run ./hack/chart
 
 check-generated: generate ## Fail if a generated file or go.mod is out of date.
 	git diff --exit-code -- $(GENERATED)

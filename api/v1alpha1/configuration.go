@@ -6,6 +6,10 @@ package v1alpha1
 type Configuration struct {
 	// QueueName is the LocalQueue for runs that name none.
 	QueueName string `json:"queueName,omitempty"`
+	// MultiKueueOverride hands every managed run to MultiKueue.
+	MultiKueueOverride bool `json:"multiKueueOverride,omitempty"`
+	// CEL holds the rules that intake applies.
+	CEL CEL `json:"cel"`
 	// ArchParams lists the matrix params, in any letter case, that choose a cell's architecture.
 	ArchParams []string `json:"archParams"`
 	// DefaultArch is the architecture of cells that name none, or AnyArch.
@@ -14,6 +18,11 @@ type Configuration struct {
 	OnEviction EvictionPolicy `json:"onEviction,omitempty"`
 	// Sizing is where a run's size comes from.
 	Sizing Sizing `json:"sizing,omitempty"`
+}
+
+// CEL holds the rules that intake applies to each new run, in order.
+type CEL struct {
+	Expressions []string `json:"expressions,omitempty"`
 }
 
 // DefaultConfiguration is what an empty file means.

@@ -30,6 +30,8 @@ const (
 	PausedAnnotation = "tekqueue.dev/paused"
 	// PlacementAnnotation records the flavors that a run was admitted on.
 	PlacementAnnotation = "tekqueue.dev/placement"
+	// AddedRequestsAnnotation records, as a JSON object, the part of each declared amount that rules added.
+	AddedRequestsAnnotation = "tekqueue.dev/added-requests"
 	// PlanAnnotation, on a Workload's first PodSet, holds the frozen plan.
 	PlanAnnotation = "tekqueue.dev/plan"
 )
@@ -37,7 +39,7 @@ const (
 // StateLabels and StateAnnotations are the keys on a run that nobody else may write.
 var (
 	StateLabels      = []string{ManagedLabel, HoldLabel, RunUIDLabel}
-	StateAnnotations = []string{HeldAnnotation, PausedAnnotation, PlacementAnnotation}
+	StateAnnotations = []string{HeldAnnotation, PausedAnnotation, PlacementAnnotation, AddedRequestsAnnotation}
 )
 
 const (
@@ -52,6 +54,7 @@ const (
 // Reasons of the events on a run.
 const (
 	ReasonHeld           = "Held"
+	ReasonQueued         = "Queued"
 	ReasonResolving      = "Resolving"
 	ReasonPlanFailed     = "PlanFailed"
 	ReasonPlanWarning    = "PlanWarning"

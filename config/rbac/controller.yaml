@@ -2,6 +2,8 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: tekqueue-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -20,7 +22,7 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: tekqueue-leader
+  name: tekqueue-controller
   namespace: tekqueue-system
 rules:
   - apiGroups: [coordination.k8s.io]
@@ -29,12 +31,19 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [tekqueue-webhook-cert]
+    verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: tekqueue-leader
+  name: tekqueue-controller
   namespace: tekqueue-system
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tekqueue-leader}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tekqueue-controller}
 subjects:
   - {kind: ServiceAccount, name: tekqueue-controller, namespace: tekqueue-system}

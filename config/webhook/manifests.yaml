@@ -58,11 +58,14 @@ webhooks:
         expression: >-
           (oldObject.?spec.status.orValue('') == 'PipelineRunPending' &&
            !(object.?spec.status.orValue('') in ['PipelineRunPending', 'Cancelled'])) ||
-          ['kueue.x-k8s.io/queue-name', 'kueue.x-k8s.io/max-exec-time-seconds',
+          ['kueue.x-k8s.io/queue-name', 'kueue.x-k8s.io/max-exec-time-seconds', 'kueue.x-k8s.io/prebuilt-workload-name',
            'tekqueue.dev/managed', 'tekqueue.dev/hold-tasks', 'tekqueue.dev/run-uid'].exists(key,
             object.metadata.?labels[key].orValue('-') != oldObject.metadata.?labels[key].orValue('-')) ||
-          ['tekqueue.dev/held', 'tekqueue.dev/paused', 'tekqueue.dev/placement'].exists(key,
-            object.metadata.?annotations[key].orValue('-') != oldObject.metadata.?annotations[key].orValue('-'))
+          ['tekqueue.dev/held', 'tekqueue.dev/paused', 'tekqueue.dev/placement', 'tekqueue.dev/added-requests',
+           'kueue.x-k8s.io/prebuilt-workload-name'].exists(key,
+            object.metadata.?annotations[key].orValue('-') != oldObject.metadata.?annotations[key].orValue('-')) ||
+          oldObject.metadata.?annotations.orValue({}).exists(key, key.startsWith('kueue.konflux-ci.dev/requests-') &&
+            object.metadata.?annotations[key].orValue('-') != oldObject.metadata.annotations[key])
 
   # These two stand in for config/policy. Policies run first, and leave them nothing to be called for.
   - name: gate.tekqueue.dev

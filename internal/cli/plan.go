@@ -33,11 +33,12 @@ type report struct {
 var formats = map[string]func(io.Writer, report) error{"table": printTable, "json": printJSON, "mermaid": printMermaid}
 
 type planFlags struct {
-	files                                  []string
-	output, config, queue                  string
-	cluster                                bool
-	kubeconfig, namespace, tektonNamespace string
-	timeout                                time.Duration
+	files                 []string
+	output, config, queue string
+	cluster               bool
+	connection
+	tektonNamespace string
+	timeout         time.Duration
 }
 
 func newPlan() *cobra.Command {
@@ -60,9 +61,8 @@ Without -f, the arguments name PipelineRuns in the cluster.`,
 	flags.StringVarP(&f.output, "output", "o", "table", "table, json or mermaid")
 	flags.StringVar(&f.config, "config", "", "the controller's configuration file")
 	flags.StringVar(&f.queue, "queue", "", "LocalQueue to plan for, in place of the run's own")
-	flags.BoolVar(&f.cluster, "cluster", false, "take queues, settings and whatever the files lack from the cluster")
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file; implies --cluster")
-	flags.StringVarP(&f.namespace, "namespace", "n", "", "namespace of runs that name none")
+	flags.BoolVar(&f.cluster, "cluster", false, "take queues, settings and whatever the files lack from the cluster; --kubeconfig and --context imply it")
+	f.addFlags(flags, "namespace of runs that name none")
 	flags.StringVar(&f.tektonNamespace, "tekton-namespace", resolve.DefaultTektonNamespace, "namespace of Tekton's ConfigMaps")
 	flags.DurationVar(&f.timeout, "timeout", time.Minute, "how long to wait for the cluster's resolvers, for each run")
 	return cmd
@@ -94,7 +94,7 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 	for i := range runs {
 		run := &runs[i]
 		name := cmp.Or(run.Name, run.GenerateName, "(unnamed)")
-		r, err := f.planOne(ctx, from, run, configuration)
+		r, err := f.planOne(ctx, from, run, configuration.Configuration)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", name, err))
 			continue
@@ -135,7 +135,7 @@ func (f *planFlags) load(cmd *cobra.Command, args []string) (origin, []tektonv1.
 	if len(runs) == 0 {
 		return nil, nil, fmt.Errorf("no PipelineRun or Pipeline in %s", strings.Join(paths, ", "))
 	}
-	if !f.cluster && f.kubeconfig == "" {
+	if !f.cluster && f.kubeconfig+f.context == "" {
 		return fileOrigin{objects}, runs, nil
 	}
 	cluster, err := f.connect(objects, cmd.ErrOrStderr())

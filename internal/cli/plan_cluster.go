@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,17 +26,10 @@ type clusterOrigin struct {
 }
 
 func (f *planFlags) connect(objects *resolve.Objects, notes io.Writer) (*clusterOrigin, error) {
-	loader := kubeconfig(f.kubeconfig)
-	restConfig, err := loader.ClientConfig()
+	restConfig, err := f.open()
 	if err != nil {
-		return nil, fmt.Errorf("finding a cluster (to plan files, use -f): %w", err)
+		return nil, fmt.Errorf("%w (to plan files, use -f)", err)
 	}
-	restConfig.QPS = -1
-	namespace, _, err := loader.Namespace()
-	if err != nil {
-		return nil, err
-	}
-	f.namespace = cmp.Or(f.namespace, namespace)
 	c, err := resolve.NewClient(restConfig, client.Options{})
 	return &clusterOrigin{f, c, objects, notes}, err
 }

@@ -2,14 +2,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 )
+
+// version is set by make dist. Other builds report their module's.
+var version string
 
 // New returns the root command. Its streams are cobra's, so tests can replace them.
 func New() *cobra.Command {
@@ -19,13 +24,17 @@ func New() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newController(), newPlan(), &cobra.Command{
+	// As a plugin it is named kubectl-tekqueue or tkn-tekqueue.
+	if host, _, isPlugin := strings.Cut(filepath.Base(os.Args[0]), "-tekqueue"); isPlugin {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: host + " tekqueue"}
+	}
+	root.AddCommand(newController(), newPlan(), newMutate(), newStatus(), newDoctor(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			info, _ := debug.ReadBuildInfo()
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "tekqueue", info.Main.Version, info.GoVersion)
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "tekqueue", cmp.Or(version, info.Main.Version), info.GoVersion)
 			return err
 		},
 	})
@@ -41,10 +50,4 @@ func Run(ctx context.Context, root *cobra.Command) int {
 		return 1
 	}
 	return 0
-}
-
-func kubeconfig(path string) clientcmd.ClientConfig {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = path
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
 }

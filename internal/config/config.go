@@ -13,27 +13,51 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
+	"github.com/tekqueue/tekqueue/internal/intake"
 	"github.com/tekqueue/tekqueue/internal/plan"
+	"github.com/tekqueue/tekqueue/internal/rules"
 )
 
+// Config is a valid configuration, with its rules compiled.
+type Config struct {
+	v1alpha1.Configuration
+	rules rules.Rules
+}
+
+// Intake is the part that intake follows.
+func (c *Config) Intake() intake.Policy {
+	return intake.Policy{QueueName: c.QueueName, MultiKueue: c.MultiKueueOverride, Rules: c.rules}
+}
+
 // Load reads a file. No path means the defaults.
-func Load(path string) (v1alpha1.Configuration, error) {
-	if path == "" {
-		return v1alpha1.DefaultConfiguration(), nil
+func Load(path string) (*Config, error) {
+	config, _, err := load(path)
+	return config, err
+}
+
+func load(path string) (config *Config, text []byte, err error) {
+	if path != "" {
+		if text, err = os.ReadFile(path); err != nil {
+			return nil, nil, err
+		}
 	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return v1alpha1.Configuration{}, err
+	if config, err = Parse(text); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
-	config, err := Parse(text)
-	if err != nil {
-		return config, fmt.Errorf("%s: %w", path, err)
-	}
-	return config, nil
+	return config, text, nil
 }
 
 // Parse decodes strictly, so that a misspelt key is an error and not a default.
-func Parse(text []byte) (v1alpha1.Configuration, error) {
+func Parse(text []byte) (*Config, error) {
+	configuration, err := decode(text)
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := rules.Compile(configuration.CEL.Expressions)
+	return &Config{configuration, compiled}, err
+}
+
+func decode(text []byte) (v1alpha1.Configuration, error) {
 	config := v1alpha1.DefaultConfiguration()
 	data, err := yaml.YAMLToJSONStrict(text)
 	if err != nil {

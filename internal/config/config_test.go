@@ -11,8 +11,8 @@ import (
 
 func TestParse(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(config.Parse(nil)).To(Equal(v1alpha1.DefaultConfiguration()))
-	g.Expect(config.Parse([]byte("\ufeffqueueName: q\r\narchParams: []\r\ndefaultArch: aarch64\r\nonEviction: cancel\r\nsizing: declared\r\n"))).To(Equal(
+	g.Expect(config.Parse(nil)).To(HaveField("Configuration", v1alpha1.DefaultConfiguration()))
+	g.Expect(config.Parse([]byte("\ufeffqueueName: q\r\narchParams: []\r\ndefaultArch: aarch64\r\nonEviction: cancel\r\nsizing: declared\r\n"))).To(HaveField("Configuration",
 		v1alpha1.Configuration{QueueName: "q", ArchParams: []string{}, DefaultArch: "arm64", OnEviction: "cancel", Sizing: "declared"}))
 	for text, says := range map[string]string{
 		"queuename: q":                 `unknown field "queuename"`,

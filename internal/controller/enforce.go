@@ -16,15 +16,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	podconstants "sigs.k8s.io/kueue/pkg/controller/jobs/pod/constants"
 
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
 	"github.com/tekqueue/tekqueue/internal/gate"
 	"github.com/tekqueue/tekqueue/internal/placement"
+	"github.com/tekqueue/tekqueue/internal/view"
 )
-
-// endNow as a pod's activeDeadlineSeconds has its kubelet stop it, and keeps its logs.
-const endNow = 1
 
 // enforce carries out the gate's decision.
 func (j *job) enforce(ctx context.Context) error {
@@ -39,39 +36,38 @@ func (j *job) enforce(ctx context.Context) error {
 		errs = append(errs, j.letGo(ctx, cell, tektonv1.TaskRunSpecStatusCancelled, false))
 	}
 	for _, name := range j.decision.Dismiss {
-		errs = append(errs, client.IgnoreNotFound(j.client.Delete(ctx, j.pods[name].DeepCopy(), client.Preconditions{UID: &j.pods[name].UID})))
+		errs = append(errs, client.IgnoreNotFound(j.client.Delete(ctx, j.Pods[name].DeepCopy(), client.Preconditions{UID: &j.Pods[name].UID})))
 	}
 	for _, end := range j.decision.End {
 		errs = append(errs, j.endPod(ctx, end))
 	}
-	for _, child := range j.children {
-		if j.run.Labels[v1alpha1.HoldLabel] != "" && child.Labels[v1alpha1.HoldLabel] == "" && !child.Status.Done() {
+	for _, child := range j.Children {
+		if j.Labels[v1alpha1.HoldLabel] != "" && child.Labels[v1alpha1.HoldLabel] == "" && !child.Status.Done() {
 			labelled := child.DeepCopy()
 			metav1.SetMetaDataLabel(&labelled.ObjectMeta, v1alpha1.HoldLabel, "true")
 			errs = append(errs, client.IgnoreNotFound(j.client.Patch(ctx, labelled, client.MergeFrom(child))))
 		}
 	}
-	j.explain()
 	return errors.Join(errs...)
 }
 
 // startPod places a pod and lifts its gate, in one patch.
 func (j *job) startPod(ctx context.Context, start gate.Start) error {
-	gated, podSet := j.pods[start.Pod], j.placement.PodSet(start.PodSet)
+	gated, podSet := j.Pods[start.Pod], j.Placement.PodSet(start.PodSet)
 	if podSet == nil {
 		return j.complain(fmt.Errorf("its admission has no PodSet %s", start.PodSet))
 	}
 	placed := gated.DeepCopy()
 	podSet.Place(placed, start.Selector, start.Node)
-	if served := j.pods[start.Serves]; served != nil {
+	if served := j.Pods[start.Serves]; served != nil {
 		placed.Spec.Tolerations = placement.MergeTolerations(placed.Spec.Tolerations, served.Spec.Tolerations)
 	}
-	metav1.SetMetaDataLabel(&placed.ObjectMeta, v1alpha1.RunUIDLabel, string(j.run.UID))
+	metav1.SetMetaDataLabel(&placed.ObjectMeta, v1alpha1.RunUIDLabel, string(j.UID))
 	placed.Spec.SchedulingGates = slices.DeleteFunc(placed.Spec.SchedulingGates, func(g corev1.PodSchedulingGate) bool { return g.Name == v1alpha1.SchedulingGate })
 
 	switch err := j.patchPod(ctx, gated, placed); {
 	case err == nil:
-		j.ledger.started[placed.UID] = placed
+		j.ledger.Started[placed.UID] = placed
 		return nil
 	case isRefusal(err):
 		j.say(corev1.EventTypeWarning, v1alpha1.ReasonTaskWaiting, start.Pod, fmt.Sprintf("Pod %s could not be placed: %v", start.Pod, err))
@@ -98,25 +94,25 @@ func (j *job) patchPod(ctx context.Context, before, after *corev1.Pod) error {
 }
 
 func (j *job) endPod(ctx context.Context, end gate.End) error {
-	ended := j.pods[end.Pod].DeepCopy()
-	ended.Spec.ActiveDeadlineSeconds = new(int64(endNow))
+	ended := j.Pods[end.Pod].DeepCopy()
+	ended.Spec.ActiveDeadlineSeconds = new(int64(view.EndNow))
 	if end.Stuck {
 		j.say(corev1.EventTypeWarning, v1alpha1.ReasonSidecarStuck, "", fmt.Sprintf(
 			"Pod %s was still running %s after task %q ended, and is being stopped so that its quota can go back. Make its sidecars exit on SIGTERM",
 			end.Pod, gate.Patience, end.Task))
 	}
-	return client.IgnoreNotFound(j.patchPod(ctx, j.pods[end.Pod], ended))
+	return client.IgnoreNotFound(j.patchPod(ctx, j.Pods[end.Pod], ended))
 }
 
 // letGo changes a held TaskRun's status, provided that it is still held.
 func (j *job) letGo(ctx context.Context, name string, status tektonv1.TaskRunSpecStatus, detach bool) error {
-	taskRun := j.taskRuns[name].DeepCopy()
+	taskRun := j.TaskRuns[name].DeepCopy()
 	operations := []jsonpatch.Operation{
 		jsonpatch.NewOperation("test", "/spec/status", tektonv1.TaskRunSpecStatusPending),
 		jsonpatch.NewOperation("replace", "/spec/status", status),
 	}
-	if detach && taskRun.Annotations[assistantAnnotation] != "" {
-		operations = append(operations, jsonpatch.NewOperation("remove", "/metadata/annotations/"+strings.ReplaceAll(assistantAnnotation, "/", "~1"), nil))
+	if detach && taskRun.Annotations[view.AssistantAnnotation] != "" {
+		operations = append(operations, jsonpatch.NewOperation("remove", "/metadata/annotations/"+strings.ReplaceAll(view.AssistantAnnotation, "/", "~1"), nil))
 	}
 	patch, err := json.Marshal(operations)
 	if err != nil {
@@ -129,28 +125,6 @@ func (j *job) letGo(ctx context.Context, name string, status tektonv1.TaskRunSpe
 	case err != nil:
 		return client.IgnoreNotFound(err)
 	}
-	j.ledger.released[taskRun.UID] = status == ""
+	j.ledger.Released[taskRun.UID] = status == ""
 	return nil
-}
-
-// explain tells the run's author what holds it up.
-func (j *job) explain() {
-	for _, w := range j.decision.Waits {
-		j.say(corev1.EventTypeNormal, v1alpha1.ReasonTaskWaiting, w.Task+w.For[:min(len(w.For), 16)], fmt.Sprintf("Task %q waits for %s", w.Task, w.For))
-	}
-	for _, pod := range j.pods {
-		if hasGate(pod, podconstants.SchedulingGateName) {
-			j.say(corev1.EventTypeWarning, v1alpha1.ReasonQueuedTwice, "",
-				"Kueue is queueing this run's pods a second time, which charges them twice and can deadlock. An admin must add "+
-					"PipelineRun.v1.tekton.dev and TaskRun.v1.tekton.dev to integrations.externalFrameworks in Kueue's configuration, and let Kueue read both kinds")
-		}
-		for _, c := range pod.Status.Conditions {
-			if strings.Contains(c.Message, "olume") && strings.Contains(c.Message, "node affinity") && len(pod.Spec.Volumes) > 0 {
-				claim := pod.Spec.Volumes[0].PersistentVolumeClaim.ClaimName
-				j.say(corev1.EventTypeWarning, v1alpha1.ReasonVolumeImmobile, claim, fmt.Sprintf(
-					"Volume %s cannot move to the nodes that pod %s needs. Use a storage class that all of the run's nodes can reach, or pass files through a registry",
-					claim, pod.Name))
-			}
-		}
-	}
 }

@@ -28,7 +28,7 @@ func (j *job) say(kind, reason, about, note string) {
 func (j *job) announce(kind, reason, about, note string) {
 	// Events with the same action are folded into one, and lose their text.
 	action := fmt.Sprintf("%s-%08x", reason, crc32.ChecksumIEEE([]byte(about+note)))
-	j.events.Eventf(j.run, nil, kind, reason, action, "%s", plainText(note, maxNote))
+	j.events.Eventf(j.PipelineRun, nil, kind, reason, action, "%s", plainText(note, maxNote))
 }
 
 // complain shows on the run why it is getting nowhere, and returns the error for a retry.

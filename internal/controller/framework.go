@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/kueue/pkg/controller/jobframework"
 
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
+	"github.com/tekqueue/tekqueue/internal/metrics"
 	"github.com/tekqueue/tekqueue/internal/slim"
 )
 
@@ -23,8 +24,8 @@ func (j *job) runFramework(ctx context.Context) error {
 	if !ctrl.LoggerFrom(ctx).V(1).Enabled() {
 		ctx = ctrl.LoggerInto(ctx, logr.Discard())
 	}
-	view := frameworkView{Client: j.client, job: j, resuming: j.placement != nil}
-	_, err := jobframework.NewReconciler(view, view).ReconcileGenericJob(ctx, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(j.run)}, j)
+	pinned := frameworkView{Client: j.client, job: j, resuming: j.Placement != nil}
+	_, err := jobframework.NewReconciler(pinned, pinned).ReconcileGenericJob(ctx, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(j.PipelineRun)}, j)
 	switch {
 	case j.planned == nil:
 	case err == nil:
@@ -44,9 +45,12 @@ type frameworkView struct {
 }
 
 func (v frameworkView) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
-	switch object.(type) {
+	switch object := object.(type) {
 	case *slim.PipelineRun:
 		// It is the job's own object, and already loaded.
+		return nil
+	case *kueue.Workload:
+		v.job.Workload.DeepCopyInto(object)
 		return nil
 	case *corev1.Namespace:
 		// It is wanted only for a namespace selector, and there is none.
@@ -60,14 +64,14 @@ func (v frameworkView) List(ctx context.Context, list client.ObjectList, options
 	if !isWorkloads {
 		return v.Client.List(ctx, list, options...)
 	}
-	if v.job.wl != nil {
-		workloads.Items = []kueue.Workload{*v.job.wl.DeepCopy()}
+	if v.job.Workload != nil {
+		workloads.Items = []kueue.Workload{*v.job.Workload.DeepCopy()}
 	}
 	return nil
 }
 
 func (v frameworkView) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.PatchOption) error {
-	if object != client.Object(v.job.run) {
+	if object != client.Object(v.job.PipelineRun) {
 		return v.Client.Patch(ctx, object, patch, options...)
 	}
 	err := v.job.patchRun(ctx, patch)
@@ -77,13 +81,16 @@ func (v frameworkView) Patch(ctx context.Context, object client.Object, patch cl
 	return err
 }
 
-// Eventf passes on the framework's events, less one that only repeats Tekton's.
+// Eventf passes on the framework's events, less two that would cost a write and tell nothing.
 func (v frameworkView) Eventf(regarding, related runtime.Object, kind, reason, action, note string, args ...any) {
 	switch {
-	case reason == jobframework.ReasonFinishedWorkload:
+	case reason == jobframework.ReasonFinishedWorkload || reason == jobframework.ReasonCreatedWorkload:
 	case reason == jobframework.ReasonStarted && v.resuming:
 		v.job.announce(kind, v1alpha1.ReasonResumed, "", "The run has quota again, and goes on with the tasks that it has left")
 	case len(args) == 0:
+		if reason == jobframework.ReasonStarted {
+			metrics.Started(string(v.job.Workload.Status.Admission.ClusterQueue), v.job.CreationTimestamp.Time)
+		}
 		v.job.events.Eventf(regarding, related, kind, reason, action, "%s", note)
 	default:
 		v.job.events.Eventf(regarding, related, kind, reason, action, note, args...)
@@ -91,11 +98,11 @@ func (v frameworkView) Eventf(regarding, related runtime.Object, kind, reason, a
 }
 
 func (j *job) patchRun(ctx context.Context, patch client.Patch) error {
-	version := j.run.ResourceVersion
-	if err := j.client.Patch(ctx, j.run, patch); err != nil {
+	version := j.ResourceVersion
+	if err := j.client.Patch(ctx, j.PipelineRun, patch); err != nil {
 		return err
 	}
-	if j.run.ResourceVersion != version {
+	if j.ResourceVersion != version {
 		j.ledger.replacedVersion = version
 	}
 	return nil
@@ -103,7 +110,7 @@ func (j *job) patchRun(ctx context.Context, patch client.Patch) error {
 
 // changeRun writes what change does to the run, unless the run has moved on.
 func (j *job) changeRun(ctx context.Context, change func()) error {
-	patch := client.MergeFromWithOptions(j.run.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	patch := client.MergeFromWithOptions(j.PipelineRun.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	change()
 	return j.patchRun(ctx, patch)
 }

@@ -12,6 +12,8 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
+	"github.com/tekqueue/tekqueue/internal/metrics"
+	"github.com/tekqueue/tekqueue/internal/view"
 )
 
 // A ledger remembers the writes for one run that the cache may not show yet.
@@ -22,9 +24,7 @@ type ledger struct {
 	// current means that every write that matters is in the cache or below.
 	current bool
 
-	// started holds pods as they were placed, and released the TaskRuns that were let go.
-	started  map[types.UID]*corev1.Pod
-	released map[types.UID]bool
+	view.Unseen
 	// returned is the shares that went back, from the Workload returnedFrom.
 	returned     map[string]int64
 	returnedFrom types.UID
@@ -38,6 +38,8 @@ type ledger struct {
 	askAgain time.Time
 	faults   int
 	said     map[string]bool
+	// share is what the run adds to the gauges.
+	share metrics.Share
 }
 
 type ledgers struct {
@@ -51,8 +53,9 @@ func (l *ledgers) open(key client.ObjectKey, run types.UID) *ledger {
 	if l.byRun == nil {
 		l.byRun = map[client.ObjectKey]*ledger{}
 	}
-	if l.byRun[key] == nil || l.byRun[key].run != run {
-		l.byRun[key] = &ledger{run: run, started: map[types.UID]*corev1.Pod{}, released: map[types.UID]bool{}, said: map[string]bool{}}
+	if old := l.byRun[key]; old == nil || old.run != run {
+		old.withdraw()
+		l.byRun[key] = &ledger{run: run, Unseen: view.Unseen{Started: map[types.UID]*corev1.Pod{}, Released: map[types.UID]bool{}}, said: map[string]bool{}}
 	}
 	return l.byRun[key]
 }
@@ -60,7 +63,14 @@ func (l *ledgers) open(key client.ObjectKey, run types.UID) *ledger {
 func (l *ledgers) close(key client.ObjectKey) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.byRun[key].withdraw()
 	delete(l.byRun, key)
+}
+
+func (l *ledger) withdraw() {
+	if l != nil {
+		l.share.Replace(nil)
+	}
 }
 
 // caughtUp reports whether the cache shows all that an earlier leader, or a
@@ -72,10 +82,10 @@ func (r *reconciler) caughtUp(ctx context.Context, namespace string, run types.U
 	}
 	for i := range pods.Items {
 		pod := &pods.Items[i]
-		if isGated(pod) || hasEnded(pod) || !podSelector.Matches(labels.Set(pod.Labels)) {
+		if view.IsGated(pod) || view.HasEnded(pod) || !view.PodSelector.Matches(labels.Set(pod.Labels)) {
 			continue
 		}
-		if seen := cached[corev1.Pod](ctx, r.client, client.ObjectKeyFromObject(pod)); seen == nil || seen.UID != pod.UID || isGated(seen) {
+		if seen := view.Cached[corev1.Pod](ctx, r.client, client.ObjectKeyFromObject(pod)); seen == nil || seen.UID != pod.UID || view.IsGated(seen) {
 			return false, nil
 		}
 	}

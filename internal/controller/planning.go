@@ -3,7 +3,6 @@ package controller
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,14 +10,12 @@ import (
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"knative.dev/pkg/apis"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 	"sigs.k8s.io/kueue/pkg/controller/jobframework"
 
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
+	"github.com/tekqueue/tekqueue/internal/metrics"
 	"github.com/tekqueue/tekqueue/internal/plan"
 	"github.com/tekqueue/tekqueue/internal/resolve"
 	"github.com/tekqueue/tekqueue/internal/slim"
@@ -36,6 +33,7 @@ func (j *job) plan(ctx context.Context, queue *plan.Queue) ([]kueue.PodSet, erro
 	if err := j.awaitResolvers(ctx); err != nil {
 		return nil, err
 	}
+	defer metrics.Planned(time.Now())
 	input, err := j.gather(ctx, queue)
 	if err != nil {
 		return nil, j.handleUnplanned(ctx, err)
@@ -70,7 +68,7 @@ func (j *job) awaitResolvers(ctx context.Context) error {
 		return wait(left)
 	}
 	var requests slim.ResolutionRequestList
-	if err := j.find(ctx, &requests, j.run.Namespace, string(j.run.UID)); err != nil {
+	if err := j.reader.Owned(ctx, &requests, j.Namespace, j.UID); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(requests.Items, func(r slim.ResolutionRequest) bool { return !r.Status.Done() }) {
@@ -81,31 +79,36 @@ func (j *job) awaitResolvers(ctx context.Context) error {
 
 // gather reads the whole run, which the cache does not hold, and all that it refers to.
 func (j *job) gather(ctx context.Context, queue *plan.Queue) (plan.Input, error) {
-	input := plan.Input{Run: &tektonv1.PipelineRun{}, Config: j.Config, Queue: queue}
-	if err := j.live.Get(ctx, client.ObjectKeyFromObject(j.run), input.Run); err != nil {
+	input := plan.Input{Run: &tektonv1.PipelineRun{}, Config: j.Config.Current().Configuration, Queue: queue}
+	if err := j.live.Get(ctx, client.ObjectKeyFromObject(j.PipelineRun), input.Run); err != nil {
 		return input, cmp.Or[error](client.IgnoreNotFound(err), wait(0))
 	}
-	if input.Run.UID != j.run.UID {
+	if input.Run.UID != j.UID {
 		return input, wait(0)
 	}
 	template := &input.Run.Spec.TaskRunTemplate.PodTemplate
-	*template = j.placement.Restore(*template)
+	*template = j.Placement.Restore(*template)
 	if j.isTied() {
-		input.Pins = j.placement.Flavors()
+		input.Pins = j.Placement.Flavors()
 	}
-	if j.Config.Sizing == v1alpha1.SizingDeclared {
+	if j.Config.Current().Sizing == v1alpha1.SizingDeclared {
 		return input, nil
 	}
 	var err error
 	if input.Cluster, err = resolve.Settings(ctx, j.client, j.live, j.TektonNamespace, input.Run); err != nil {
 		return input, err
 	}
-	if input.Cluster.NodeArchs, err = resolve.NodeArchs(ctx, j.client); err != nil {
-		return input, err
+	input.Cluster.MaxPodSets = j.MaxPodSets
+	var started resolve.Started
+	// A hub's nodes are not the ones that will run it, and each dispatch starts over.
+	if !j.OnHub() {
+		if input.Cluster.NodeArchs, err = resolve.NodeArchs(ctx, j.client); err != nil {
+			return input, err
+		}
+		input.Progress = j.State.Progress()
+		started = resolve.Started{Progress: input.Progress, Specs: map[string]*tektonv1.PipelineSpec{"": input.Run.Status.PipelineSpec}}
 	}
-	input.Progress = j.state.Progress()
-	started := resolve.Started{Progress: input.Progress, Specs: map[string]*tektonv1.PipelineSpec{"": input.Run.Status.PipelineSpec}}
-	for path, child := range j.children {
+	for path, child := range j.Children {
 		var whole tektonv1.PipelineRun
 		if err := j.live.Get(ctx, client.ObjectKeyFromObject(child), &whole); client.IgnoreNotFound(err) != nil {
 			return input, err
@@ -135,32 +138,12 @@ func (j *job) handleUnplanned(ctx context.Context, err error) error {
 		return j.complain(err)
 	}
 	j.say(corev1.EventTypeWarning, v1alpha1.ReasonPlanFailed, "", "The run cannot be planned: "+err.Error())
-	if !isPending(j.run) {
+	if !j.IsPending() && !j.OnHub() {
 		// Its status is Tekton's now, and Tekton meets the same fault.
 		return wait(pollInterval)
 	}
-	if errors.Is(err, resolve.ErrNotFound) && time.Since(j.run.CreationTimestamp.Time) < applyGrace {
+	if errors.Is(err, resolve.ErrNotFound) && time.Since(j.CreationTimestamp.Time) < applyGrace {
 		return wait(time.Second)
 	}
-	return cmp.Or[error](j.fail(ctx, failure.Reason, err), wait(0))
-}
-
-// fail ends a pending run, which Tekton would not look at until it started.
-func (j *job) fail(ctx context.Context, reason tektonv1.PipelineRunReason, cause error) error {
-	var patch struct {
-		Metadata metav1.ObjectMeta          `json:"metadata"`
-		Status   tektonv1.PipelineRunStatus `json:"status"`
-	}
-	patch.Metadata.ResourceVersion = j.run.ResourceVersion
-	now := metav1.Now()
-	patch.Status.CompletionTime = &now
-	patch.Status.Conditions = []apis.Condition{{
-		Type: apis.ConditionSucceeded, Status: corev1.ConditionFalse, LastTransitionTime: apis.VolatileTime{Inner: now},
-		Reason: reason.String(), Message: plainText("The run cannot be planned: "+cause.Error(), maxNote),
-	}}
-	data, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	return client.IgnoreNotFound(j.client.Status().Patch(ctx, j.run, client.RawPatch(types.MergePatchType, data)))
+	return cmp.Or[error](j.setOutcome(ctx, corev1.ConditionFalse, failure.Reason, "The run cannot be planned: "+err.Error()), wait(0))
 }

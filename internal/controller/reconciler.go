@@ -6,7 +6,6 @@ import (
 	"errors"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
@@ -18,9 +17,9 @@ import (
 	"sigs.k8s.io/kueue/pkg/workload"
 	workloadfinish "sigs.k8s.io/kueue/pkg/workload/finish"
 
-	"github.com/tekqueue/tekqueue/api/v1alpha1"
 	"github.com/tekqueue/tekqueue/internal/gate"
 	"github.com/tekqueue/tekqueue/internal/slim"
+	"github.com/tekqueue/tekqueue/internal/view"
 )
 
 // cacheLag is how long to give the cache after a sign that it is behind.
@@ -32,6 +31,7 @@ type reconciler struct {
 	Options
 	// client reads slim objects from the cache, and live reads whole ones from the API server.
 	client, live client.Client
+	reader       view.Reader
 	events       events.EventRecorder
 	ledgers      ledgers
 	templates    templateProbe
@@ -65,24 +65,18 @@ func sooner(a, b time.Duration) time.Duration {
 }
 
 func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (recheckIn time.Duration, err error) {
-	run := cached[slim.PipelineRun](ctx, r.client, key)
-	var workloads kueue.WorkloadList
-	if err := r.find(ctx, &workloads, key.Namespace, byRunName(key.Name)); err != nil {
+	run := view.Cached[slim.PipelineRun](ctx, r.client, key)
+	wl, orphans, err := r.reader.Workloads(ctx, key, run)
+	if err != nil {
 		return 0, err
 	}
-	var wl *kueue.Workload
-	for i := range workloads.Items {
-		candidate := &workloads.Items[i]
-		if run != nil && run.DeletionTimestamp == nil && metav1.IsControlledBy(candidate, run) {
-			wl = candidate
-			continue
-		}
-		after, err := r.settleOrphan(ctx, key, candidate)
+	for _, orphan := range orphans {
+		after, err := r.settleOrphan(ctx, key, orphan)
 		if recheckIn = sooner(recheckIn, after); err != nil {
 			return recheckIn, err
 		}
 	}
-	if run == nil || run.DeletionTimestamp != nil || r.rootOf(ctx, run) != run || isSettled(run, wl) {
+	if run == nil || run.DeletionTimestamp != nil || r.reader.RootOf(ctx, run) != run || isSettled(run, wl) {
 		r.ledgers.close(key)
 		return recheckIn, nil
 	}
@@ -100,9 +94,13 @@ func isSettled(run *slim.PipelineRun, wl *kueue.Workload) bool {
 
 // advance takes a run one step further.
 func (j *job) advance(ctx context.Context) error {
-	if j.run.Annotations[v1alpha1.HeldAnnotation] != "" && isPending(j.run) {
-		j.say(corev1.EventTypeNormal, v1alpha1.ReasonHeld, "",
-			"The run was submitted pending, so it is not in the queue. Clear spec.status to queue it")
+	j.report()
+	if j.OnHub() {
+		if err := j.standInForTekton(ctx); err != nil {
+			return err
+		}
+	}
+	if j.IsHeld() {
 		return nil
 	}
 	// One pod that cannot be patched must not keep the run from being evicted or finished.
@@ -120,7 +118,7 @@ func (r *reconciler) settleOrphan(ctx context.Context, key client.ObjectKey, wl 
 	}
 	owner := metav1.GetControllerOfNoCopy(wl).UID
 	latest := &metav1.PartialObjectMetadata{}
-	latest.SetGroupVersionKind(runGVK)
+	latest.SetGroupVersionKind(view.RunGVK)
 	if err := r.live.Get(ctx, key, latest); client.IgnoreNotFound(err) != nil {
 		return 0, err
 	}
@@ -130,11 +128,11 @@ func (r *reconciler) settleOrphan(ctx context.Context, key client.ObjectKey, wl 
 	if current, err := r.caughtUp(ctx, key.Namespace, owner, nil); !current {
 		return cacheLag, err
 	}
-	seen, err := r.observe(ctx, key.Namespace, nil, &ledger{run: owner})
+	seen, err := r.reader.Family(ctx, key.Namespace, owner, nil, view.Unseen{})
 	if err != nil {
 		return 0, err
 	}
-	if decision := gate.Decide(&seen.state); decision.Active {
+	if decision := gate.Decide(&seen.State); decision.Active {
 		return decision.RecheckIn, nil
 	}
 	return 0, workload.FinalizeOrphanedWorkload(ctx, r.client, clock.RealClock{}, wl.DeepCopy(), true)

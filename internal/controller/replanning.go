@@ -17,37 +17,43 @@ import (
 	"github.com/tekqueue/tekqueue/internal/gate"
 	"github.com/tekqueue/tekqueue/internal/plan"
 	"github.com/tekqueue/tekqueue/internal/resolve"
+	"github.com/tekqueue/tekqueue/internal/view"
 )
 
 // keepPlanCurrent plans a run that has no Workload, and replaces a plan that no longer holds.
 func (j *job) keepPlanCurrent(ctx context.Context) error {
 	switch {
-	case j.wl == nil:
+	case j.OnWorker():
+		return j.followHub(ctx)
+	case j.Workload == nil:
 		return j.planFirst(ctx)
-	case isEnding(j.run) || j.wl.DeletionTimestamp != nil || !workload.IsActive(j.wl):
+	case j.IsEnding() || j.Workload.DeletionTimestamp != nil || !workload.IsActive(j.Workload):
 		// A new Workload would undo an admin's deactivation.
 		return nil
-	case workloadfinish.IsFinished(j.wl):
+	case workloadfinish.IsFinished(j.Workload) && j.OnHub():
+		// MultiKueue has finished it, and the run's last status is on its way.
+		return nil
+	case workloadfinish.IsFinished(j.Workload):
 		return j.replaceWorkload(ctx, "its Workload was marked finished too early")
 	case j.decision.Outgrown != "":
 		return j.replaceWorkload(ctx, j.decision.Outgrown)
-	case j.IsSuspended() && j.isAdmitted() && j.isTied() && !j.state.Record.Pinned && j.hasMoved():
+	case j.IsSuspended() && j.IsAdmitted() && j.isTied() && !j.State.Record.Pinned && j.hasMoved():
 		return j.replaceWorkload(ctx, "it was admitted on other flavors, but its pod template or a volume ties it to the nodes that it started on")
 	}
 	// A plan that was made before its queue existed can be admitted before it is corrected.
-	blind := j.state.Record.Queue == "" && j.placement == nil
-	if j.state.Record.Unmetered || (workload.HasQuotaReservation(j.wl) && !blind) {
+	blind := j.State.Record.Queue == "" && j.Placement == nil
+	if j.State.Record.Unmetered || (workload.HasQuotaReservation(j.Workload) && !blind) {
 		return nil
 	}
 	queue, err := j.queue(ctx)
-	if err != nil || queue == nil || queue.Fingerprint() == j.state.Record.Queue {
+	if err != nil || queue == nil || queue.Fingerprint() == j.State.Record.Queue {
 		return err
 	}
-	if j.placement != nil || workload.HasQuotaReservation(j.wl) {
+	if j.Placement != nil || workload.HasQuotaReservation(j.Workload) {
 		return j.replaceWorkload(ctx, "its queue has changed")
 	}
 	// Changing the Workload in place keeps its turn.
-	updated := j.wl.DeepCopy()
+	updated := j.Workload.DeepCopy()
 	updated.Spec.QueueName = jobframework.QueueName(j)
 	if updated.Spec.PodSets, err = j.plan(ctx, queue); err != nil {
 		return err
@@ -70,39 +76,39 @@ func (j *job) planFirst(ctx context.Context) error {
 }
 
 func (j *job) queue(ctx context.Context) (*plan.Queue, error) {
-	return resolve.Queue(ctx, j.client, client.ObjectKey{Namespace: j.run.Namespace, Name: string(jobframework.QueueName(j))})
+	return resolve.Queue(ctx, j.client, client.ObjectKey{Namespace: j.Namespace, Name: string(jobframework.QueueName(j))})
 }
 
 // replaceWorkload deletes the Workload, since a reservation cannot be changed.
 // Its finalizer keeps the quota until the run has drained, and then it is planned anew.
 func (j *job) replaceWorkload(ctx context.Context, why string) error {
-	if j.placement != nil {
-		if isPaused(j.run) {
+	if j.Placement != nil {
+		if j.IsPaused() {
 			j.say(corev1.EventTypeNormal, v1alpha1.ReasonRequeued, "", "The run goes back in the queue with a new plan, because "+why)
-		} else if err := j.pause(ctx, why); err != nil {
+		} else if err := j.pause(ctx, "NewPlan", why); err != nil {
 			return err
 		}
 	}
-	return cmp.Or[error](client.IgnoreNotFound(j.client.Delete(ctx, j.wl.DeepCopy(), client.Preconditions{UID: &j.wl.UID})), wait(0))
+	return cmp.Or[error](client.IgnoreNotFound(j.client.Delete(ctx, j.Workload.DeepCopy(), client.Preconditions{UID: &j.Workload.UID})), wait(0))
 }
 
 // isTied reports whether a started run has to go on where it began.
 func (j *job) isTied() bool {
 	holdsVolume := func(pod gate.Pod) bool { return pod.Phase != gate.Gated && len(pod.Claims) > 0 }
-	return j.placement != nil && (j.placement.Original != nil ||
-		slices.ContainsFunc(j.state.Assistants, func(pod gate.Pod) bool { return pod.Phase == gate.Started }) ||
-		slices.ContainsFunc(j.state.Cells, func(cell gate.Cell) bool { return slices.ContainsFunc(cell.Pods, holdsVolume) }))
+	return j.Placement != nil && (j.Placement.Original != nil ||
+		slices.ContainsFunc(j.State.Assistants, func(pod gate.Pod) bool { return pod.Phase == gate.Started }) ||
+		slices.ContainsFunc(j.State.Cells, func(cell gate.Cell) bool { return slices.ContainsFunc(cell.Pods, holdsVolume) }))
 }
 
 // hasMoved reports whether a PodSet with work left got other flavors than it had.
 func (j *job) hasMoved() bool {
-	assignments := j.wl.Status.Admission.PodSetAssignments
+	assignments := j.Workload.Status.Admission.PodSetAssignments
 	var whole []string
 	if last := assignments[len(assignments)-1]; last.Name == plan.RunPodSet {
-		whole = flavorsOf(last)
+		whole = view.FlavorsOf(last)
 	}
 	for _, assignment := range assignments {
-		before, now := j.placement.PodSet(string(assignment.Name)), flavorsOf(assignment)
+		before, now := j.Placement.PodSet(string(assignment.Name)), view.FlavorsOf(assignment)
 		if now == nil {
 			now = whole
 		}

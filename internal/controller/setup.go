@@ -4,14 +4,8 @@ package controller
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
-	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -22,8 +16,10 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
+	"github.com/tekqueue/tekqueue/internal/config"
 	"github.com/tekqueue/tekqueue/internal/resolve"
 	"github.com/tekqueue/tekqueue/internal/slim"
+	"github.com/tekqueue/tekqueue/internal/view"
 )
 
 // +kubebuilder:rbac:groups=tekton.dev,resources=pipelineruns;taskruns,verbs=get;list;watch;patch
@@ -39,55 +35,64 @@ import (
 // +kubebuilder:rbac:groups="",resources=persistentvolumeclaims,verbs=get
 // +kubebuilder:rbac:groups=node.k8s.io,resources=runtimeclasses,verbs=list;watch
 // +kubebuilder:rbac:groups=scheduling.k8s.io,resources=priorityclasses,verbs=list;watch
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,resourceNames=workloads.kueue.x-k8s.io,verbs=get
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations,verbs=list;watch
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations,resourceNames=tekqueue,verbs=get;update
+// +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
+// +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
-
-var runGVK = tektonv1.SchemeGroupVersion.WithKind("PipelineRun")
 
 // workers is well above the number of cores, since a worker mostly waits for the API server.
 const workers = 16
 
 // Options configure the controller.
 type Options struct {
-	Config          v1alpha1.Configuration
+	Config *config.Watcher
+	// MaxPodSets is what the cluster's Kueue accepts in a Workload.
+	MaxPodSets      int
 	TektonNamespace string
 }
 
-// NewScheme is the scheme for the manager, in which Tekton's kinds are slim.
-func NewScheme() (*runtime.Scheme, error) {
-	scheme := runtime.NewScheme()
-	return scheme, errors.Join(clientgoscheme.AddToScheme(scheme), kueue.AddToScheme(scheme), slim.AddToScheme(scheme))
-}
-
-// Setup adds the controller to a manager that was made with NewScheme and CacheOptions.
+// Setup adds the controller to a manager that was made with view.NewScheme and view.CacheOptions.
 func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	live, err := resolve.NewClient(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return err
 	}
-	// A cache that may not list waits for good, and would hold up every plan without a word.
-	if err := live.List(ctx, &corev1.ConfigMapList{}, client.InNamespace(options.TektonNamespace), client.Limit(1)); err != nil {
-		return fmt.Errorf("reading Tekton's settings (check --tekton-namespace and config/rbac/tekton.yaml): %w", err)
-	}
 	r := &reconciler{
 		Options: options,
 		client:  client.WithFieldOwner(mgr.GetClient(), v1alpha1.FieldManager),
 		live:    client.WithFieldOwner(live, v1alpha1.FieldManager),
+		reader:  view.Reader{Reader: mgr.GetClient()},
 		events:  mgr.GetEventRecorder(v1alpha1.FieldManager),
 	}
-	for _, kind := range []client.Object{&slim.PipelineRun{}, &slim.TaskRun{}, &slim.ResolutionRequest{}, &corev1.Pod{}, &kueue.Workload{}} {
-		if err := mgr.GetFieldIndexer().IndexField(ctx, kind, belongsTo, indexKeys); err != nil {
-			return err
-		}
+	if err := view.AddIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
+		return err
 	}
 	b := ctrl.NewControllerManagedBy(mgr).Named("pipelinerun").WithOptions(controller.Options{
 		MaxConcurrentReconciles: workers,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 30*time.Second),
 	})
-	for _, kind := range []client.Object{&slim.PipelineRun{}, &slim.TaskRun{}, &slim.ResolutionRequest{}, &corev1.Pod{}, &kueue.Workload{}} {
-		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(r.rootsOf), builder.WithPredicates(predicate.Funcs{UpdateFunc: changedWhatIsRead}))
+	for _, kind := range view.Kinds() {
+		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(r.reader.RootsOf), builder.WithPredicates(predicate.Funcs{UpdateFunc: view.ChangedWhatIsRead}))
 	}
 	for _, kind := range []client.Object{&kueue.LocalQueue{}, &kueue.ClusterQueue{}, &kueue.Cohort{}, &kueue.ResourceFlavor{}} {
 		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(r.waitingRuns), builder.WithPredicates(predicate.GenerationChangedPredicate{}))
 	}
 	return b.Complete(r)
+}
+
+// waitingRuns lists the runs whose plans a change to a queue can affect.
+func (r *reconciler) waitingRuns(ctx context.Context, queue client.Object) []ctrl.Request {
+	var runs slim.PipelineRunList
+	if err := r.client.List(ctx, &runs, client.InNamespace(queue.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Listing runs")
+	}
+	var requests []ctrl.Request
+	for i := range runs.Items {
+		if run := (view.Run{PipelineRun: &runs.Items[i]}); !run.Status.Done() && (run.IsPending() || run.IsPaused()) {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(run.PipelineRun)})
+		}
+	}
+	return requests
 }

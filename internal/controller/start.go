@@ -15,38 +15,43 @@ import (
 	"github.com/tekqueue/tekqueue/internal/placement"
 	"github.com/tekqueue/tekqueue/internal/plan"
 	"github.com/tekqueue/tekqueue/internal/slim"
+	"github.com/tekqueue/tekqueue/internal/view"
 )
 
 // RunWithPodSetsInfo starts or resumes the run on the assigned flavors. The framework sends it as one patch.
 func (j *job) RunWithPodSetsInfo(ctx context.Context, _ client.Client, infos []podset.PodSetInfo) error {
 	placed := j.placementFor(infos)
-	if j.placement != nil {
-		placed.Original = j.placement.Original
+	if j.Placement != nil {
+		placed.Original = j.Placement.Original
 	}
-	if isPending(j.run) {
-		user := j.run.Spec.TaskRunTemplate.PodTemplate
-		started := j.run.DeepCopy()
+	// A run that began under tekton-kueue has pods, and perhaps a volume, wherever they happened to land.
+	if (j.Placement == nil && j.Status.StartTime != nil && j.State.Record.Unmetered) || (j.Placement != nil && j.Placement.Adopted) {
+		placed.Adopt()
+	}
+	if j.IsPending() {
+		user := j.Spec.TaskRunTemplate.PodTemplate
+		started := j.PipelineRun.DeepCopy()
 		started.Spec.Status = ""
 		// A template is for good, so none is written while some task's nodes are still unknown.
-		if template, changed := placed.Template(user); changed && !j.state.Record.Provisional {
+		if template, changed := placed.Template(user); changed && !j.State.Record.Provisional && !j.OnHub() {
 			started.Spec.TaskRunTemplate.PodTemplate = template
-			accepted, err := j.templates.accepted(ctx, j.client, j.run, started)
+			accepted, err := j.templates.accepted(ctx, j.client, j.PipelineRun, started)
 			if err != nil {
 				return err
 			}
 			if accepted {
 				placed.Remember(user)
-				j.run.Spec.TaskRunTemplate.PodTemplate = template
+				j.Spec.TaskRunTemplate.PodTemplate = template
 			}
 		}
-		j.run.Spec.Status = ""
+		j.Spec.Status = ""
 	}
-	metav1.SetMetaDataLabel(&j.run.ObjectMeta, v1alpha1.ManagedLabel, "true")
-	if j.state.Record.MayWait {
-		metav1.SetMetaDataLabel(&j.run.ObjectMeta, v1alpha1.HoldLabel, "true")
+	metav1.SetMetaDataLabel(&j.ObjectMeta, v1alpha1.ManagedLabel, "true")
+	if j.State.Record.MayWait {
+		metav1.SetMetaDataLabel(&j.ObjectMeta, v1alpha1.HoldLabel, "true")
 	}
-	metav1.SetMetaDataAnnotation(&j.run.ObjectMeta, v1alpha1.PlacementAnnotation, placed.Encode())
-	delete(j.run.Annotations, v1alpha1.PausedAnnotation)
+	metav1.SetMetaDataAnnotation(&j.ObjectMeta, v1alpha1.PlacementAnnotation, placed.Encode())
+	delete(j.Annotations, v1alpha1.PausedAnnotation)
 	return nil
 }
 
@@ -54,14 +59,14 @@ func (j *job) placementFor(infos []podset.PodSetInfo) *placement.Placement {
 	podSets := make([]placement.PodSet, len(infos))
 	for i, info := range infos {
 		podSets[i] = placement.PodSet{
-			Name: string(info.Name), Flavors: flavorsOf(j.wl.Status.Admission.PodSetAssignments[i]),
+			Name: string(info.Name), Flavors: view.FlavorsOf(j.Workload.Status.Admission.PodSetAssignments[i]),
 			NodeSelector: info.NodeSelector, Tolerations: placement.MergeTolerations(nil, info.Tolerations),
 			Labels: info.Labels, Annotations: info.Annotations,
 		}
 	}
-	return placement.New(j.admissionID(), podSets, plan.RunPodSet, func(name string, labels map[string]string) bool {
-		i := slices.IndexFunc(j.wl.Spec.PodSets, func(podSet kueue.PodSet) bool { return string(podSet.Name) == name })
-		spec := &j.wl.Spec.PodSets[i].Template.Spec
+	return placement.New(j.AdmissionID(), podSets, plan.RunPodSet, func(name string, labels map[string]string) bool {
+		i := slices.IndexFunc(j.Workload.Spec.PodSets, func(podSet kueue.PodSet) bool { return string(podSet.Name) == name })
+		spec := &j.Workload.Spec.PodSets[i].Template.Spec
 		return placement.Allows(spec.NodeSelector, placement.RequiredTerms(spec.Affinity), labels)
 	})
 }

@@ -4,18 +4,22 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 	"sigs.k8s.io/kueue/pkg/controller/jobframework"
 	"sigs.k8s.io/kueue/pkg/podset"
 
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
+	"github.com/tekqueue/tekqueue/internal/metrics"
+	"github.com/tekqueue/tekqueue/internal/view"
 )
 
 // Stop is called again and again while the run has no right to its quota.
@@ -32,61 +36,84 @@ func (j *job) Stop(ctx context.Context, _ client.Client, _ []podset.PodSetInfo, 
 }
 
 func (j *job) stop(ctx context.Context, why string) error {
-	eviction := j.eviction()
+	eviction := j.Eviction()
 	overtime := eviction != nil && strings.HasSuffix(eviction.Reason, kueue.WorkloadMaximumExecutionTimeExceeded)
 	switch {
-	case isPending(j.run) || isEnding(j.run):
+	case j.IsPending() || j.IsEnding():
 		return nil
-	case j.placement == nil && j.run.Status.StartTime == nil && j.run.Spec.Status == "":
+	case j.Placement == nil && j.Status.StartTime == nil && j.Spec.Status == "":
 		// It got past intake.
 		return j.changeRun(ctx, j.Suspend)
-	case overtime || (j.endsOnEviction() && !j.holdsQuota()):
+	case overtime || (j.endsOnEviction() && (!j.HoldsQuota() || j.OnHub())):
 		return j.cancel(ctx, tektonv1.PipelineRunSpecStatusCancelled, why)
 	case j.endsOnEviction():
 		return j.cancel(ctx, tektonv1.PipelineRunSpecStatusCancelledRunFinally, why)
 	default:
-		return j.pause(ctx, why)
+		return j.pauseForKueue(ctx, why)
 	}
 }
 
 // endsOnEviction is false for a run that is already paused, as one is when it requeues for a corrected plan.
 func (j *job) endsOnEviction() bool {
-	options, _ := v1alpha1.ParseRunOptions(j.run.Annotations)
-	return cmp.Or(options.OnEviction, j.Config.OnEviction) == v1alpha1.EvictionCancel &&
-		j.placement != nil && !isPaused(j.run) && j.decision.Outgrown == ""
+	options, _ := v1alpha1.ParseRunOptions(j.Annotations)
+	return cmp.Or(options.OnEviction, j.Config.Current().OnEviction) == v1alpha1.EvictionCancel &&
+		j.Placement != nil && !j.IsPaused() && j.decision.Outgrown == ""
 }
 
 func (j *job) cancel(ctx context.Context, status tektonv1.PipelineRunSpecStatus, why string) error {
-	if j.run.Spec.Status == status {
+	if j.Spec.Status == status {
 		return nil
 	}
-	if err := j.changeRun(ctx, func() { j.run.Spec.Status = status }); err != nil {
+	if err := j.changeRun(ctx, func() { j.Spec.Status = status }); err != nil {
 		return err
 	}
 	j.announce(corev1.EventTypeWarning, v1alpha1.ReasonCancelled, "", fmt.Sprintf("The run lost its quota and is set to %s: %s", status, why))
 	return nil
 }
 
-func (j *job) pause(ctx context.Context, why string) error {
-	if isPaused(j.run) {
+var preemptor = regexp.MustCompile(`^Preempted .*JobUID: ([\w-]+)`)
+
+// pauseForKueue names the run that took the quota, if it is in the same namespace.
+func (j *job) pauseForKueue(ctx context.Context, why string) error {
+	reason := "NoWorkload"
+	if eviction := j.Eviction(); eviction != nil {
+		reason, _, _ = strings.Cut(eviction.Reason, "DueTo")
+	}
+	if match := preemptor.FindStringSubmatch(why); match != nil {
+		var workloads kueue.WorkloadList
+		why = "preempted by work in another namespace"
+		if j.reader.Owned(ctx, &workloads, j.Namespace, types.UID(match[1])) == nil && len(workloads.Items) > 0 {
+			owner := metav1.GetControllerOfNoCopy(&workloads.Items[0])
+			why = "preempted for " + strings.Replace(owner.Kind, view.RunGVK.Kind, "run", 1) + " " + owner.Name
+		}
+	}
+	return j.pause(ctx, reason, why)
+}
+
+func (j *job) pause(ctx context.Context, reason, why string) error {
+	if j.IsPaused() {
 		return nil
 	}
-	why = plainText(cmp.Or(j.decision.Outgrown, why, "Evicted"), 400)
+	why = plainText(cmp.Or(why, reason), 400)
 	err := j.changeRun(ctx, func() {
-		metav1.SetMetaDataLabel(&j.run.ObjectMeta, v1alpha1.ManagedLabel, "true")
-		metav1.SetMetaDataLabel(&j.run.ObjectMeta, v1alpha1.HoldLabel, "true")
-		metav1.SetMetaDataAnnotation(&j.run.ObjectMeta, v1alpha1.PausedAnnotation, why)
+		metav1.SetMetaDataLabel(&j.ObjectMeta, v1alpha1.ManagedLabel, "true")
+		metav1.SetMetaDataLabel(&j.ObjectMeta, v1alpha1.HoldLabel, "true")
+		metav1.SetMetaDataAnnotation(&j.ObjectMeta, v1alpha1.PausedAnnotation, why)
 	})
 	if err != nil {
 		return err
 	}
-	j.announce(corev1.EventTypeNormal, v1alpha1.ReasonPaused, "",
-		fmt.Sprintf("Running tasks will finish, and the rest wait until the run is admitted again.%s Cause: %s", j.deadline(), why))
+	metrics.Paused(reason)
+	next := "Running tasks will finish, and the rest wait until the run is admitted again." + j.deadline()
+	if j.OnHub() || j.OnWorker() {
+		next = "Under MultiKueue the run starts over, once it is admitted again."
+	}
+	j.announce(corev1.EventTypeNormal, v1alpha1.ReasonPaused, "", fmt.Sprintf("Paused: %s. %s", strings.TrimSuffix(why, "."), next))
 	return nil
 }
 
 func (j *job) deadline() string {
-	timeouts, start := j.run.Spec.Timeouts, j.run.Status.StartTime
+	timeouts, start := j.Spec.Timeouts, j.Status.StartTime
 	if timeouts == nil || start == nil {
 		return ""
 	}

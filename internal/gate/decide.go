@@ -51,6 +51,10 @@ func Decide(state *State) Decision {
 	for _, e := range d.entries {
 		d.chargeRunning(e)
 	}
+	d.Used = make(map[string]plan.Amounts, len(d.used))
+	for podSet, used := range d.used {
+		d.Used[podSet] = maps.Clone(used)
+	}
 	for _, e := range d.entries {
 		switch {
 		case e.Done || e.pod != nil:
@@ -150,13 +154,14 @@ func (d *decider) consider(e *entry) {
 		return
 	}
 	if d.Mode == Closed || (d.Mode == Draining && e.Held) {
+		d.Idle++
 		return
 	}
 	node, wait := d.findRoom(e, waiting)
-	if wait != "" {
+	if wait != nothing {
 		d.queueFor(e)
-		if wait != briefly && (e.Held || waiting != nil) && !slices.Contains(d.Waits, Wait{e.Task, wait}) {
-			d.Waits = append(d.Waits, Wait{e.Task, wait})
+		if wait != briefly && (e.Held || waiting != nil) {
+			d.noteWait(e.Task, wait)
 		}
 		d.Active = d.Active || wait == briefly
 		return
@@ -169,6 +174,16 @@ func (d *decider) consider(e *entry) {
 	} else if waiting != nil {
 		d.Start = append(d.Start, Start{Pod: waiting.Name, PodSet: e.group.PodSet, Selector: e.group.Selector(), Node: node})
 	}
+}
+
+func (d *decider) noteWait(task string, cause Cause) {
+	for i := range d.Waits {
+		if w := &d.Waits[i]; w.Task == task && w.Cause == cause {
+			w.Cells++
+			return
+		}
+	}
+	d.Waits = append(d.Waits, Wait{task, cause, 1})
 }
 
 func (d *decider) neverFits(e *entry) string {
@@ -186,24 +201,24 @@ func (d *decider) allReturned(podSet string) bool {
 }
 
 // briefly is a wait for another pod to be bound or deleted, which is worth no event.
-const briefly = "a moment"
+var nothing, briefly = Cause{}, Cause{For: "a moment"}
 
 // findRoom returns what the cell waits for, or else the node that it must go on, if any.
-func (d *decider) findRoom(e *entry, waiting *Pod) (node, wait string) {
+func (d *decider) findRoom(e *entry, waiting *Pod) (node string, wait Cause) {
 	podSet := e.group.PodSet
 	if waiting != nil && !placement.Allows(waiting.Selector, waiting.Terms, d.labelsFor(e)) {
-		return "", fmt.Sprintf("nodes: its pod's node selector or affinity contradicts its flavor (%s). Look for a default that the cluster adds to pods",
-			plan.Needs{Selector: d.labelsFor(e)})
+		return "", Cause{"nodes", fmt.Sprintf("nodes: its pod's node selector or affinity contradicts its flavor (%s). Look for a default that the cluster adds to pods",
+			plan.Needs{Selector: d.labelsFor(e)})}
 	}
 	node, wait = d.volumesFor(e, waiting)
-	if wait != "" && wait != briefly {
+	if wait != nothing && wait != briefly {
 		return "", wait
 	}
 	after := maps.Clone(d.used[podSet])
 	if after.Add(d.need(e), 1); !after.Within(d.limit[podSet]) {
-		return "", fmt.Sprintf("room in PodSet %s, which the run's other tasks are using. It needs %s, and starts as they finish", podSet, d.need(e))
+		return "", Cause{"room", fmt.Sprintf("room in PodSet %s, which the run's other tasks are using. It needs %s, and starts as they finish", podSet, d.need(e))}
 	}
-	if wait == "" && waiting != nil {
+	if wait == nothing && waiting != nil {
 		return d.clearAssistants(e, waiting, node)
 	}
 	return node, wait

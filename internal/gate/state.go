@@ -3,6 +3,7 @@
 package gate
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -106,6 +107,10 @@ type Decision struct {
 	// End lists pods whose task is over and whose sidecars have not stopped.
 	End   []End
 	Waits []Wait
+	// Idle counts the cells that are ready and wait for the run to be admitted.
+	Idle int
+	// Used is, by PodSet, what the started pods request.
+	Used map[string]plan.Amounts
 
 	// Returned is, by PodSet, the shares that the run has no more use for. It never falls.
 	Returned map[string]int64
@@ -142,7 +147,19 @@ type End struct {
 }
 
 // A Wait is a task that is ready and cannot start.
-type Wait struct{ Task, For string }
+type Wait struct {
+	Task string
+	Cause
+	Cells int
+}
+
+func (w Wait) String() string { return fmt.Sprintf("Task %q waits for %s", w.Task, w.For) }
+
+// A Cause is what a task waits for. The zero Cause is nothing.
+type Cause struct {
+	// Kind is room, volume or nodes.
+	Kind, For string
+}
 
 func (s *State) over(task string) bool {
 	for !s.Over[task] && task != "" {

@@ -42,15 +42,15 @@ func (d *decider) queueFor(e *entry) {
 }
 
 // volumesFor returns the volume that a cell waits for, or else the node that one of them is on.
-func (d *decider) volumesFor(e *entry, waiting *Pod) (node, wait string) {
+func (d *decider) volumesFor(e *entry, waiting *Pod) (node string, wait Cause) {
 	for _, v := range e.group.Volumes {
 		for _, h := range d.holders[keyOf(v)] {
 			switch {
 			case v.Sharing == plan.ShareNobody || h.sharing == plan.ShareNobody:
-				return "", fmt.Sprintf("its turn on volume %q, which serves one writer at a time", v.Name)
+				return "", Cause{"volume", fmt.Sprintf("its turn on volume %q, which serves one writer at a time", v.Name)}
 			case v.Sharing == plan.ShareReaders:
 			case h.group.PodSet != e.group.PodSet || !maps.Equal(h.group.Selector(), e.group.Selector()):
-				return "", fmt.Sprintf("volume %q, which is ReadWriteOnce and in use on other nodes. With ReadWriteMany, the tasks would run together", v.Name)
+				return "", Cause{"volume", fmt.Sprintf("volume %q, which is ReadWriteOnce and in use on other nodes. With ReadWriteMany, the tasks would run together", v.Name)}
 			case waiting == nil || h.pod == nil || (waiting.Assistant != "" && waiting.Assistant == h.pod.Assistant):
 			case h.pod.Node == "":
 				wait = briefly
@@ -64,22 +64,23 @@ func (d *decider) volumesFor(e *entry, waiting *Pod) (node, wait string) {
 
 // clearAssistants deals with the placed assistants that stand in a pod's way:
 // its own, if that is on other nodes, and any other that holds its volume.
-func (d *decider) clearAssistants(e *entry, pod *Pod, node string) (string, string) {
+func (d *decider) clearAssistants(e *entry, pod *Pod, node string) (string, Cause) {
 	attaches := slices.ContainsFunc(e.group.Volumes, func(v plan.Volume) bool { return v.Sharing == plan.ShareNode })
 	for _, a := range d.Assistants {
 		own := a.Assistant == pod.Assistant
 		inTheWay := own || (attaches && slices.ContainsFunc(a.Claims, func(claim string) bool { return slices.Contains(pod.Claims, claim) }))
 		switch {
-		case a.Phase != Started || !inTheWay:
+		// One that has no PodSet was never gated, and would come straight back.
+		case a.Phase != Started || a.PodSet == "" || !inTheWay:
 		case !a.DeletedAt.IsZero():
 			return "", briefly
 		case a.PodSet == e.group.PodSet && placement.Allows(a.Selector, nil, d.labelsFor(e)):
 			if own {
-				return "", ""
+				return "", nothing
 			}
 			node = cmp.Or(node, a.Node)
 		case d.serves(a) != nil:
-			return "", "the affinity assistant, which serves tasks on other nodes until they finish"
+			return "", Cause{"volume", "the affinity assistant, which serves tasks on other nodes until they finish"}
 		default:
 			if !slices.Contains(d.Dismiss, a.Name) {
 				d.Dismiss = append(d.Dismiss, a.Name)
@@ -87,7 +88,7 @@ func (d *decider) clearAssistants(e *entry, pod *Pod, node string) (string, stri
 			return "", briefly
 		}
 	}
-	return node, ""
+	return node, nothing
 }
 
 // serves returns a cell that runs, or is about to, beside the assistant.

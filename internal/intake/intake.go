@@ -7,15 +7,18 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 	kueueconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
+	"github.com/tekqueue/tekqueue/internal/rules"
 )
 
 const pending = tektonv1.PipelineRunSpecStatusPending
@@ -43,50 +46,89 @@ func decode(data []byte) (*run, error) {
 	return &r, nil
 }
 
+// Policy is the part of the configuration that intake follows.
+type Policy struct {
+	QueueName  string
+	MultiKueue bool
+	Rules      rules.Rules
+}
+
 // A Submission is a run that is being created.
 type Submission struct {
-	APIVersion string
-	JSON       []byte
+	APIVersion, Namespace string
+	JSON                  []byte
 	// HasDefaultQueue says whether its namespace has a LocalQueue named default.
 	HasDefaultQueue bool
 }
 
 // Create returns the changes to a new run. An error refuses the run.
-func Create(config v1alpha1.Configuration, s Submission) (*Patch, error) {
+func Create(policy Policy, s Submission) (*Patch, error) {
 	r, err := decode(s.JSON)
 	if err != nil {
 		return nil, err
 	}
-	patch := newPatch(r)
 	if r.isManagedChild() {
-		return patch, nil
+		return newPatch(r), nil
 	}
-	// A re-run arrives with the state of the run that it copies.
-	patch.restoreState(&run{})
-
-	labelled := r.Metadata.Labels[kueueconstants.QueueLabel]
-	queue := cmp.Or(labelled, config.QueueName)
-	if queue == "" && s.HasDefaultQueue {
-		queue = string(kueueconstants.DefaultLocalQueueName)
+	patch, err := r.applyPolicy(policy, s)
+	if err != nil {
+		return nil, err
 	}
+	queue := patch.labels.now[kueueconstants.QueueLabel]
 	if queue == "" {
-		return patch, nil
+		return r.withoutState(), nil
 	}
 	if problems := validation.IsDNS1123Subdomain(queue); problems != nil {
 		return nil, field.Invalid(field.NewPath("metadata", "labels").Key(kueueconstants.QueueLabel), queue, "not a LocalQueue's name: "+problems[0])
 	}
-	if _, errs := v1alpha1.ParseRunOptions(r.Metadata.Annotations); len(errs) > 0 {
+	if _, errs := v1alpha1.ParseRunOptions(patch.annotations.now); len(errs) > 0 {
 		return nil, errs.ToAggregate()
 	}
-	patch.labels.set(kueueconstants.QueueLabel, queue)
 	patch.labels.set(v1alpha1.ManagedLabel, "true")
-	if r.Spec.Status == pending && labelled == "" {
+	if r.Spec.Status == pending && r.Metadata.Labels[kueueconstants.QueueLabel] == "" {
 		patch.annotations.set(v1alpha1.HeldAnnotation, "true")
 	}
 	patch.keepFromStarting()
-	moves, err := inlineTemplateMoves(s.APIVersion, s.JSON)
-	patch.further = append(patch.further, moves...)
+	patch.further, err = inlineTemplateMoves(s.APIVersion, s.JSON)
 	return patch, err
+}
+
+// withoutState drops what a re-run has copied from the run before.
+func (r *run) withoutState() *Patch {
+	patch := newPatch(r)
+	patch.restoreState(&run{})
+	return patch
+}
+
+// applyPolicy gives the run its queue, if it is to have one, and applies the rules.
+func (r *run) applyPolicy(policy Policy, s Submission) (*Patch, error) {
+	patch := newPatch(r)
+	patch.takeBackAdded()
+	patch.restoreState(&run{})
+	queue := cmp.Or(r.Metadata.Labels[kueueconstants.QueueLabel], policy.QueueName)
+	if queue == "" && s.HasDefaultQueue {
+		queue = string(kueueconstants.DefaultLocalQueueName)
+	}
+	if queue != "" {
+		patch.labels.set(kueueconstants.QueueLabel, queue)
+	}
+	if policy.MultiKueue {
+		patch.managedBy = new(kueue.MultiKueueControllerName)
+	}
+	changes, err := evaluate(policy.Rules, s, patch)
+	if err != nil {
+		return nil, err
+	}
+	// A hub has applied its own rules to a run that it sends, and made the Workload. A worker's can only deny it.
+	if PrebuiltWorkload(r.Metadata.Labels, r.Metadata.Annotations) != "" && r.Metadata.Labels[kueueconstants.QueueLabel] != "" {
+		return r.withoutState(), nil
+	}
+	return patch, patch.applyChanges(changes)
+}
+
+// PrebuiltWorkload is the name of the Workload that MultiKueue made for a run, if it did.
+func PrebuiltWorkload(labels, annotations map[string]string) string {
+	return cmp.Or(annotations[kueueconstants.PrebuiltWorkloadAnnotation], labels[kueueconstants.PrebuiltWorkloadLabel])
 }
 
 // isManagedChild reports a run that its parent pays for. Claiming a parent gains
@@ -122,6 +164,15 @@ func Update(oldJSON, newJSON []byte) (*Patch, error) {
 	if old.Metadata.Labels[kueueconstants.QueueLabel] == "" {
 		return patch, nil
 	}
+	// What rules charged is in these, and a run is planned from them more than once.
+	for key := range old.Metadata.Annotations {
+		if strings.HasPrefix(key, v1alpha1.RequestsAnnotationPrefix) {
+			patch.annotations.copyFrom(old.Metadata.Annotations, key)
+		}
+	}
+	// Naming a Workload at this point would shed the one that the rules sized.
+	patch.annotations.copyFrom(old.Metadata.Annotations, kueueconstants.PrebuiltWorkloadAnnotation)
+	patch.labels.copyFrom(old.Metadata.Labels, kueueconstants.PrebuiltWorkloadLabel)
 	queued := old.Spec.Status == pending && old.Metadata.Annotations[v1alpha1.PlacementAnnotation] == ""
 	if r.Metadata.Labels[kueueconstants.QueueLabel] == "" || !queued {
 		patch.pinLabel(old, kueueconstants.QueueLabel)

@@ -9,7 +9,6 @@ import (
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/yaml"
 
-	"github.com/tekqueue/tekqueue/api/v1alpha1"
 	"github.com/tekqueue/tekqueue/internal/intake"
 	. "github.com/tekqueue/tekqueue/test/builder"
 )
@@ -28,7 +27,7 @@ func run(labels, annotations, spec string) []byte {
 	return data
 }
 
-func create(config v1alpha1.Configuration, s intake.Submission) ([]byte, error) {
+func create(config intake.Policy, s intake.Submission) ([]byte, error) {
 	patch, err := intake.Create(config, s)
 	if err != nil {
 		return nil, err
@@ -72,7 +71,7 @@ func TestCreate(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			NewWithT(t).Expect(create(v1alpha1.Configuration{QueueName: c.queueName}, intake.Submission{APIVersion: c.version, JSON: c.given})).To(MatchJSON(c.want))
+			NewWithT(t).Expect(create(intake.Policy{QueueName: c.queueName}, intake.Submission{APIVersion: c.version, JSON: c.given})).To(MatchJSON(c.want))
 		})
 	}
 }
@@ -89,7 +88,7 @@ func TestCreateRefuses(t *testing.T) {
 		"metadata.labels[kueue.x-k8s.io/queue-name]":            run("kueue.x-k8s.io/queue-name: Not_A_Name", "", ""),
 		`tasks[0].taskSpec.podTemplate: unknown field "nodeSelectors"`: run(queued, "", "pipelineSpec: {tasks: [{taskSpec: {podTemplate: {nodeSelectors: {}}}}]}"),
 	} {
-		_, err := create(v1alpha1.Configuration{}, intake.Submission{JSON: given})
+		_, err := create(intake.Policy{}, intake.Submission{JSON: given})
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(says)))
 	}
 }
@@ -124,7 +123,7 @@ func TestUpdate(t *testing.T) {
 func FuzzCreate(f *testing.F) {
 	f.Add(run(queued, `kueue.konflux-ci.dev/requests-cpu: "1", tekqueue.dev/ordered-workspaces: "a, b"`, "pipelineSpec: {tasks: [{name: a, taskSpec: {podTemplate: {}}}]}"))
 	f.Fuzz(func(t *testing.T, given []byte) {
-		once, err := create(v1alpha1.Configuration{}, intake.Submission{JSON: given})
+		once, err := create(intake.Policy{}, intake.Submission{JSON: given})
 		if err == nil && !json.Valid(once) {
 			t.Fatalf("made %q", once)
 		}
@@ -136,7 +135,7 @@ func BenchmarkCreate(b *testing.B) {
 		data, _ := json.Marshal(Ladder(tasks, 8).PipelineRun)
 		b.Run(fmt.Sprintf("KiB=%d", len(data)>>10), func(b *testing.B) {
 			for b.Loop() {
-				if _, err := intake.Create(v1alpha1.Configuration{}, intake.Submission{JSON: data}); err != nil {
+				if _, err := intake.Create(intake.Policy{}, intake.Submission{JSON: data}); err != nil {
 					b.Fatal(err)
 				}
 			}

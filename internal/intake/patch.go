@@ -18,6 +18,7 @@ type Patch struct {
 
 	labels, annotations  stringMap
 	status, statusBefore tektonv1.PipelineRunSpecStatus
+	managedBy            *string
 	further              []jsonpatch.Operation
 }
 
@@ -34,6 +35,9 @@ func (p *Patch) Operations() []jsonpatch.Operation {
 	operations := slices.Concat(p.labels.operations(), p.annotations.operations(), p.further)
 	if p.status != p.statusBefore {
 		operations = append(operations, jsonpatch.NewOperation("add", "/spec/status", p.status))
+	}
+	if p.managedBy != nil {
+		operations = append(operations, jsonpatch.NewOperation("add", "/spec/managedBy", *p.managedBy))
 	}
 	return operations
 }

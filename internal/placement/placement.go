@@ -21,6 +21,8 @@ type Placement struct {
 	// Admission identifies the Workload and the flavors that this came from.
 	Admission string   `json:"admission"`
 	PodSets   []PodSet `json:"podSets"`
+	// Adopted means that the run started without tekqueue. Its pods stay where its author's settings put them.
+	Adopted bool `json:"adopted,omitempty"`
 	// Original is set once the run's pod template has been written, and holds what was there before.
 	Original *Original `json:"original,omitempty"`
 }
@@ -62,6 +64,14 @@ func New(admission string, podSets []PodSet, whole string, allows func(podSet st
 		}
 	}
 	return p
+}
+
+// Adopt keeps the flavors from moving a run that is already under way.
+func (p *Placement) Adopt() {
+	p.Adopted = true
+	for i := range p.PodSets {
+		p.PodSets[i].NodeSelector, p.PodSets[i].Tolerations = nil, nil
+	}
 }
 
 // Decode reads a stored placement.

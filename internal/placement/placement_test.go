@@ -68,7 +68,7 @@ func TestTheRunsFlavorPlacesOnlyPodSetsWithoutOne(t *testing.T) {
 // Runs outlive releases, so this text must always read the same.
 func TestReadsFormat1(t *testing.T) {
 	g := NewWithT(t)
-	const stored = `{"version":1,"admission":"uid/a","podSets":[{"name":"main","flavors":["a"],"nodeSelector":{"k":"v"},"tolerations":[{"key":"k"}],` +
+	const stored = `{"version":1,"admission":"uid/a","adopted":true,"podSets":[{"name":"main","flavors":["a"],"nodeSelector":{"k":"v"},"tolerations":[{"key":"k"}],` +
 		`"labels":{"l":"v"},"annotations":{"a":"v"}}],"original":{"nodeSelector":{"u":"v"},"tolerations":[{"key":"u"}],"affinity":{}}}`
 	p, err := placement.Decode(stored)
 	g.Expect(err).NotTo(HaveOccurred())

@@ -65,6 +65,8 @@ type Cluster struct {
 	RuntimeClasses []nodev1.RuntimeClass
 	// Claims are the existing volumes that the run's workspaces name.
 	Claims []corev1.PersistentVolumeClaim
+	// MaxPodSets is what Kueue accepts in a Workload. Zero means DefaultMaxPodSets.
+	MaxPodSets int
 	// NodeArchs lists the architectures of the nodes. It is empty when none is known.
 	NodeArchs []string
 }

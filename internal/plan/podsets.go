@@ -18,7 +18,7 @@ import (
 func (p *planner) formPodSets(declared Amounts) error {
 	queue := p.Input.Queue
 	// One place is kept for the run PodSet.
-	const limit = DefaultMaxPodSets - 1
+	limit := cmp.Or(p.Cluster.MaxPodSets, DefaultMaxPodSets) - 1
 	sets := p.splitByNodes()
 	for _, acrossArchs := range []bool{false, true} {
 		if len(sets) > limit {

@@ -3,6 +3,7 @@
 package quantity
 
 import (
+	"bytes"
 	"errors"
 	"regexp"
 
@@ -29,8 +30,20 @@ func Parse(text string) (resource.Quantity, bool) {
 
 // CheckJSON is for an object that is about to be decoded.
 func CheckJSON(data []byte) error {
-	if inJSON.Match(data) {
+	if mayHoldOne(data) && inJSON.Match(data) {
 		return errors.New("a quantity's exponent has more than two digits")
 	}
 	return nil
+}
+
+// mayHoldOne looks for a string that ends as one does, many times faster than the pattern can.
+func mayHoldOne(data []byte) bool {
+	for text := range bytes.SplitSeq(data, []byte{'"'}) {
+		text = bytes.TrimRight(text, " ")
+		rest := bytes.TrimRight(text, "0123456789")
+		if len(text)-len(rest) >= 3 && len(bytes.Trim(rest, " +-.eE0123456789")) == 0 && bytes.ContainsAny(rest, "eE") {
+			return true
+		}
+	}
+	return false
 }

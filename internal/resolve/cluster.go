@@ -8,11 +8,11 @@ import (
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	resolutionv1beta1 "github.com/tektoncd/pipeline/pkg/apis/resolution/v1beta1"
-	corev1 "k8s.io/api/core/v1"
-	nodev1 "k8s.io/api/node/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
@@ -90,7 +90,7 @@ func validName(name string) error {
 // NewClient returns an uncached client that reads Tekton's kinds whole.
 func NewClient(config *rest.Config, options client.Options) (client.Client, error) {
 	options.Scheme = runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, nodev1.AddToScheme, kueue.AddToScheme, tektonv1.AddToScheme, resolutionv1beta1.AddToScheme)
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, kueue.AddToScheme, tektonv1.AddToScheme, resolutionv1beta1.AddToScheme)
 	if err := builder.AddToScheme(options.Scheme); err != nil {
 		return nil, err
 	}

@@ -63,6 +63,7 @@ type PipelineRun struct {
 // PipelineRunSpec is part of Tekton's.
 type PipelineRunSpec struct {
 	Status          tektonv1.PipelineRunSpecStatus `json:"status,omitempty"`
+	ManagedBy       string                         `json:"managedBy,omitempty"`
 	Timeouts        *tektonv1.TimeoutFields        `json:"timeouts,omitempty"`
 	TaskRunTemplate TaskRunTemplate                `json:"taskRunTemplate"`
 }

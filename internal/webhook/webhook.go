@@ -5,7 +5,9 @@ package webhook
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
+	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,12 +18,15 @@ import (
 	kueueconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
+	"github.com/tekqueue/tekqueue/internal/config"
 	"github.com/tekqueue/tekqueue/internal/intake"
+	"github.com/tekqueue/tekqueue/internal/metrics"
+	"github.com/tekqueue/tekqueue/internal/rules"
 )
 
 // Intake is the PipelineRun webhook.
 type Intake struct {
-	Config v1alpha1.Configuration
+	Config *config.Watcher
 	// Cache answers for LocalQueues, so that intake makes no network call.
 	Cache client.Reader
 	// Self is the user name that the controller writes under.
@@ -30,9 +35,12 @@ type Intake struct {
 
 // Register adds every webhook to a server.
 func Register(server webhook.Server, runs *Intake) {
-	server.Register("/pipelineruns", &admission.Webhook{Handler: runs})
-	server.Register("/pods", &admission.Webhook{Handler: admission.HandlerFunc(gatePod)})
-	server.Register("/taskruns", &admission.Webhook{Handler: admission.HandlerFunc(holdTaskRun)})
+	for name, handle := range map[string]admission.HandlerFunc{"pipelineruns": runs.Handle, "pods": gatePod, "taskruns": holdTaskRun} {
+		server.Register("/"+name, &admission.Webhook{Handler: admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
+			defer metrics.Handled(name, time.Now())
+			return handle(ctx, request)
+		})})
+	}
 }
 
 // Handle implements admission.Handler.
@@ -47,7 +55,14 @@ func (i *Intake) Handle(ctx context.Context, request admission.Request) admissio
 	if client.IgnoreNotFound(err) != nil {
 		return admission.Errored(http.StatusServiceUnavailable, err)
 	}
-	return respond(intake.Create(i.Config, intake.Submission{APIVersion: request.Kind.Version, JSON: request.Object.Raw, HasDefaultQueue: err == nil}))
+	policy := i.Config.Current().Intake()
+	patch, err := intake.Create(policy, intake.Submission{
+		APIVersion: request.Kind.Version, Namespace: request.Namespace, JSON: request.Object.Raw, HasDefaultQueue: err == nil,
+	})
+	if !policy.Rules.Empty() {
+		metrics.RulesEvaluated(errors.As(err, new(*rules.Error)))
+	}
+	return respond(patch, err)
 }
 
 // isOwnWrite checks the field manager too, for a controller that runs on a person's kubeconfig.

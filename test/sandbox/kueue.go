@@ -22,10 +22,12 @@ type KueueOptions struct {
 	IgnorantOfTekton bool
 	// PodsReadyTimeout replaces the shipped 30 minutes.
 	PodsReadyTimeout time.Duration
+	// WorkerLostTimeout, if set, makes the cluster a MultiKueue hub.
+	WorkerLostTimeout time.Duration
 }
 
 func (s *Sandbox) startKueue(ctx context.Context) error {
-	objects, err := ReadManifests(s.Tools.Path("kueue.yaml"), RepoPath("config/rbac/kueue.yaml"))
+	objects, err := ReadManifests(s.Tools.Path("kueue.yaml"), RepoPath("config/rbac/kueue.yaml"), RepoPath("config/multikueue/hub.yaml"))
 	if err != nil {
 		return err
 	}
@@ -72,17 +74,26 @@ func (s *Sandbox) configureKueue(ctx context.Context, options KueueOptions) erro
 	config.Webhook = configapi.ControllerWebhook{Host: loopback, Port: &s.kueuePort, CertDir: s.path("kueue-certs")}
 	config.LeaderElection.LeaderElect = new(false)
 	config.FeatureGates = map[string]bool{"VisibilityOnDemand": false}
-	if !options.IgnorantOfTekton {
+	if config.Integrations.ExternalFrameworks = nil; !options.IgnorantOfTekton {
 		config.Integrations.ExternalFrameworks = []string{"PipelineRun.v1.tekton.dev", "TaskRun.v1.tekton.dev"}
 	}
-	if options.PodsReadyTimeout > 0 {
+	if config.WaitForPodsReady = nil; options.PodsReadyTimeout > 0 {
 		config.WaitForPodsReady = &configapi.WaitForPodsReady{Timeout: metav1.Duration{Duration: options.PodsReadyTimeout}}
+	}
+	config.MultiKueue = nil
+	if options.WorkerLostTimeout > 0 {
+		config.MultiKueue = &configapi.MultiKueue{
+			WorkerLostTimeout:  &metav1.Duration{Duration: options.WorkerLostTimeout},
+			ExternalFrameworks: []configapi.MultiKueueExternalFramework{{Name: "PipelineRun.v1.tekton.dev"}},
+		}
 	}
 	text, err := yaml.Marshal(config)
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.MkdirAll(config.Webhook.CertDir, 0o755), os.WriteFile(s.path("kueue-config.yaml"), text, 0o644))
+	// Kueue reads the file; doctor reads the ConfigMap.
+	shipped.Data["controller_manager_config.yaml"] = string(text)
+	return errors.Join(s.Client.Update(ctx, &shipped), os.MkdirAll(config.Webhook.CertDir, 0o755), os.WriteFile(s.path("kueue-config.yaml"), text, 0o644))
 }
 
 func (s *Sandbox) awaitKueue(ctx context.Context) error {

@@ -67,7 +67,7 @@ func (s *Sandbox) install(ctx context.Context, objects []*unstructured.Unstructu
 			continue
 		}
 		setServicePorts(object.Object, webhookPort)
-		if err := s.Client.Create(ctx, object); err != nil {
+		if err := s.Client.Create(ctx, object); client.IgnoreAlreadyExists(err) != nil {
 			return fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 		if object.GetKind() == crdKind {

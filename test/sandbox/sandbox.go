@@ -41,6 +41,8 @@ type Options struct {
 	Kueue KueueOptions
 	// LeaderElect is needed for a second replica. A restart then waits for the lease.
 	LeaderElect bool
+	// Binary, if set, is run in place of one built from this checkout.
+	Binary string
 	// Config is the text of tekqueue's configuration file.
 	Config string
 	// Progress receives a line for each slow step.

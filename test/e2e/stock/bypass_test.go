@@ -98,7 +98,7 @@ var _ = Describe("Getting round the queue", func() {
 		w.Submit(Run("owner", Task("a", "cpu=2").Blocks()).Queue(""))
 		w.AwaitRunning("owner", "a", 1)
 		w.Submit(Run("eager", Task("a", "cpu=2")).Queue("").Pending().Label("pipelinesascode.tekton.dev/state", "queued"))
-		w.AwaitEvent("eager", v1alpha1.ReasonHeld, "Clear spec.status")
+		w.AwaitEvent("eager", v1alpha1.ReasonHeld, "spec.status is cleared")
 		Consistently(w.Workloads).Should(HaveLen(1))
 
 		Patch(w.Run("eager"), `{"metadata":{"labels":{"pipelinesascode.tekton.dev/state":"started"}},"spec":{"status":""}}`)

@@ -8,9 +8,7 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"text/tabwriter"
 	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,23 +16,8 @@ import (
 	"github.com/tekqueue/tekqueue/internal/plan"
 )
 
-// printable escapes what a terminal would take for a command.
-func printable(text string) string {
-	if strings.IndexFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) < 0 {
-		return text
-	}
-	quoted := strconv.Quote(text)
-	return quoted[1 : len(quoted)-1]
-}
-
 func printTable(out io.Writer, r report) error {
-	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	row := func(cells ...string) {
-		for i := range cells {
-			cells[i] = printable(cells[i])
-		}
-		fmt.Fprintln(w, strings.Join(cells, "\t"))
-	}
+	w, row := newTable(out)
 	row("Run " + r.name)
 	row()
 	row("PODSET", "REQUESTS", "SHARES", "NODES")

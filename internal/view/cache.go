@@ -1,6 +1,7 @@
-package controller
+package view
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -10,7 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,12 +29,12 @@ import (
 
 // Tekton's names for an affinity assistant, on the pods that follow it and on its own.
 const (
-	assistantAnnotation = "pipeline.tekton.dev/affinity-assistant"
+	AssistantAnnotation = "pipeline.tekton.dev/affinity-assistant"
 	assistantLabel      = "app.kubernetes.io/instance"
 )
 
-// podSelector picks the pods and TaskRuns of queued runs.
-var podSelector = having(kueueconstants.QueueLabel, pipeline.PipelineRunLabelKey)
+// PodSelector picks the pods and TaskRuns of queued runs.
+var PodSelector = having(kueueconstants.QueueLabel, pipeline.PipelineRunLabelKey)
 
 func having(keys ...string) labels.Selector {
 	selector, err := labels.Parse(strings.Join(keys, ","))
@@ -45,8 +48,8 @@ func CacheOptions(tektonNamespace string) cache.Options {
 		DefaultTransform: trim,
 		ByObject: map[client.Object]cache.ByObject{
 			&slim.PipelineRun{}:       {Label: having(kueueconstants.QueueLabel)},
-			&slim.TaskRun{}:           {Label: podSelector},
-			&corev1.Pod{}:             {Label: podSelector},
+			&slim.TaskRun{}:           {Label: PodSelector},
+			&corev1.Pod{}:             {Label: PodSelector},
 			&slim.ResolutionRequest{}: {Label: having(v1alpha1.ManagedLabel)},
 			&corev1.ConfigMap{}:       {Namespaces: map[string]cache.Config{tektonNamespace: {}}},
 		},
@@ -63,11 +66,11 @@ func trim(item any) (any, error) {
 	case *slim.PipelineRun:
 		object.Labels, object.Annotations = keep(object.Labels, readOnRun), keep(object.Annotations, readOnRun)
 	case *slim.TaskRun:
-		object.Labels, object.Annotations = keep(object.Labels, among(pipeline.PipelineTaskLabelKey)), keep(object.Annotations, among(assistantAnnotation))
+		object.Labels, object.Annotations = keep(object.Labels, among(pipeline.PipelineTaskLabelKey)), keep(object.Annotations, among(AssistantAnnotation))
 	case *corev1.Pod:
 		trimPod(object)
 	case *kueue.Workload:
-		if owner := metav1.GetControllerOfNoCopy(object); owner != nil && owner.Kind != runGVK.Kind {
+		if owner := metav1.GetControllerOfNoCopy(object); owner != nil && owner.Kind != RunGVK.Kind {
 			object.Spec, object.Status, object.Labels, object.Annotations = kueue.WorkloadSpec{}, kueue.WorkloadStatus{}, nil, nil
 		}
 	case *metav1.PartialObjectMetadata:
@@ -84,7 +87,7 @@ func readOnRun(key string) bool {
 
 func trimPod(pod *corev1.Pod) {
 	pod.Labels = keep(pod.Labels, among(pipeline.PipelineRunLabelKey, v1alpha1.RunUIDLabel, podSetLabel, assistantLabel))
-	pod.Annotations = keep(pod.Annotations, among(assistantAnnotation))
+	pod.Annotations = keep(pod.Annotations, among(AssistantAnnotation))
 	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 	spec := corev1.PodSpec{
 		// The whole pod's requests are kept here, in place of its containers.
@@ -100,7 +103,7 @@ func trimPod(pod *corev1.Pod) {
 		}
 	}
 	status := corev1.PodStatus{}
-	if hasEnded(pod) {
+	if HasEnded(pod) {
 		status.Phase = pod.Status.Phase
 	} else {
 		spec.Tolerations, spec.ActiveDeadlineSeconds = pod.Spec.Tolerations, pod.Spec.ActiveDeadlineSeconds
@@ -113,7 +116,8 @@ func trimPod(pod *corev1.Pod) {
 	pod.Spec, pod.Status = spec, status
 }
 
-func hasEnded(pod *corev1.Pod) bool {
+// HasEnded reports whether a pod has stopped for good.
+func HasEnded(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
@@ -135,8 +139,8 @@ func keep(entries map[string]string, wanted func(string) bool) map[string]string
 	return kept
 }
 
-// changedWhatIsRead drops the updates that touch only what was trimmed, or that say a run is still going.
-func changedWhatIsRead(e event.UpdateEvent) bool {
+// ChangedWhatIsRead drops the updates that touch only what was trimmed, or that say a run is still going.
+func ChangedWhatIsRead(e event.UpdateEvent) bool {
 	old, now := e.ObjectOld, e.ObjectNew
 	if old.GetUID() != now.GetUID() || !old.GetDeletionTimestamp().Equal(now.GetDeletionTimestamp()) ||
 		!maps.Equal(old.GetLabels(), now.GetLabels()) || !maps.Equal(old.GetAnnotations(), now.GetAnnotations()) {
@@ -146,6 +150,7 @@ func changedWhatIsRead(e event.UpdateEvent) bool {
 	case *slim.PipelineRun:
 		old := old.(*slim.PipelineRun)
 		return old.Generation != now.Generation || old.Status.Done() != now.Status.Done() ||
+			(now.Spec.ManagedBy != "" && !old.Status.StartTime.Equal(now.Status.StartTime)) ||
 			!slices.Equal(old.Status.ChildReferences, now.Status.ChildReferences) || !slices.Equal(old.Status.SkippedTasks, now.Status.SkippedTasks)
 	case *slim.TaskRun:
 		old := old.(*slim.TaskRun)
@@ -157,4 +162,10 @@ func changedWhatIsRead(e event.UpdateEvent) bool {
 		return !equality.Semantic.DeepEqual(&old.Spec, &now.Spec) || !equality.Semantic.DeepEqual(&old.Status, &now.Status)
 	}
 	return true
+}
+
+// NewScheme is the scheme for a Reader, in which Tekton's kinds are slim.
+func NewScheme() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	return scheme, errors.Join(clientgoscheme.AddToScheme(scheme), kueue.AddToScheme(scheme), slim.AddToScheme(scheme))
 }

@@ -1,4 +1,4 @@
-package controller
+package view
 
 import (
 	"cmp"
@@ -23,50 +23,60 @@ import (
 
 const podSetLabel = kueueconstants.PodSetLabel
 
-// An observation is a run's family as the cache and the ledger have it.
-type observation struct {
-	state gate.State
-	// These are by name, and shared with the cache.
-	pods     map[string]*corev1.Pod
-	taskRuns map[string]*slim.TaskRun
-	// children holds the child runs by the path of their task.
-	children map[string]*slim.PipelineRun
+// EndNow as a pod's activeDeadlineSeconds has its kubelet stop it, and keeps its logs.
+const EndNow = 1
+
+// A Family is what runs under one run.
+type Family struct {
+	State gate.State
+	// Pods and TaskRuns are by name, and Children by the path of their task.
+	Pods     map[string]*corev1.Pod
+	TaskRuns map[string]*slim.TaskRun
+	Children map[string]*slim.PipelineRun
+}
+
+// Unseen holds the writes that a cache may not show yet. Observing drops those that it does.
+type Unseen struct {
+	// Started holds pods as they were placed, and Released the TaskRuns that were let go.
+	Started  map[types.UID]*corev1.Pod
+	Released map[types.UID]bool
 }
 
 type observer struct {
-	*reconciler
-	observation
-	ledger    *ledger
+	Reader
+	Family
+	Unseen
 	namespace string
 }
 
-// observe gathers the pods that a run pays for. Run is nil once it has been deleted.
-func (r *reconciler) observe(ctx context.Context, namespace string, run *slim.PipelineRun, ledger *ledger) (observation, error) {
-	o := &observer{reconciler: r, ledger: ledger, namespace: namespace, observation: observation{
-		state: gate.State{Now: time.Now(), Over: map[string]bool{}, Listed: map[string]int{}},
-		pods:  map[string]*corev1.Pod{}, taskRuns: map[string]*slim.TaskRun{}, children: map[string]*slim.PipelineRun{},
+// Family gathers the pods that a run pays for. Run is nil once it has been deleted.
+func (r Reader) Family(ctx context.Context, namespace string, uid types.UID, run *slim.PipelineRun, unseen Unseen) (Family, error) {
+	o := &observer{Reader: r, Unseen: unseen, namespace: namespace, Family: Family{
+		State: gate.State{Now: time.Now(), Over: map[string]bool{}, Listed: map[string]int{}},
+		Pods:  map[string]*corev1.Pod{}, TaskRuns: map[string]*slim.TaskRun{}, Children: map[string]*slim.PipelineRun{},
 	}}
 	if run != nil {
 		if err := o.addRun(ctx, run, ""); err != nil {
-			return observation{}, err
+			return Family{}, err
 		}
 	}
-	return o.observation, o.addStrays(ctx)
+	err := o.addStrays(ctx, uid)
+	return o.Family, err
 }
 
 func (o *observer) addRun(ctx context.Context, run *slim.PipelineRun, path string) error {
 	if run.Status.Done() || run.DeletionTimestamp != nil {
-		o.state.Over[path] = true
+		o.State.Over[path] = true
 	}
 	pathOf := func(task string) string { return strings.TrimPrefix(path+"/"+task, "/") }
 	// The run's status is the authority on a TaskRun's task, but lags behind its label.
 	tasks := make(map[string]string, len(run.Status.ChildReferences))
 	for _, child := range run.Status.ChildReferences {
 		tasks[child.Name] = child.PipelineTaskName
-		o.state.Listed[pathOf(child.PipelineTaskName)]++
+		o.State.Listed[pathOf(child.PipelineTaskName)]++
 	}
 	for _, skipped := range run.Status.SkippedTasks {
-		o.state.Over[pathOf(skipped.Name)] = true
+		o.State.Over[pathOf(skipped.Name)] = true
 	}
 
 	var taskRuns slim.TaskRunList
@@ -81,13 +91,13 @@ func (o *observer) addRun(ctx context.Context, run *slim.PipelineRun, path strin
 	for i := range assistants.Items {
 		assistant := o.addPod(&assistants.Items[i])
 		assistant.Assistant = assistants.Items[i].Labels[assistantLabel]
-		o.state.Assistants = append(o.state.Assistants, assistant)
+		o.State.Assistants = append(o.State.Assistants, assistant)
 	}
 	for i := range children.Items {
 		child := &children.Items[i]
 		childPath := pathOf(cmp.Or(tasks[child.Name], child.Labels[pipeline.PipelineTaskLabelKey], child.Name))
-		if strings.Count(childPath, "/") <= plan.MaxNesting {
-			o.children[childPath] = child
+		if strings.Count(childPath, "/") <= plan.MaxNesting && !o.paysForItself(ctx, child) {
+			o.Children[childPath] = child
 			err = cmp.Or(err, o.addRun(ctx, child, childPath))
 		}
 	}
@@ -105,7 +115,7 @@ func (o *observer) addCell(ctx context.Context, taskRun *slim.TaskRun, task stri
 	})
 	cell := gate.Cell{
 		Name: taskRun.Name, Task: task, Params: taskRun.Spec.Params, Done: taskRun.Status.Done(),
-		Held: taskRun.Spec.Status == tektonv1.TaskRunSpecStatusPending && !o.ledger.released[taskRun.UID],
+		Held: taskRun.Spec.Status == tektonv1.TaskRunSpecStatusPending && !o.Released[taskRun.UID],
 	}
 	if end := taskRun.Status.CompletionTime; end != nil {
 		cell.DoneAt = end.Time
@@ -115,28 +125,28 @@ func (o *observer) addCell(ctx context.Context, taskRun *slim.TaskRun, task stri
 	for i := range pods.Items {
 		cell.Pods = append(cell.Pods, o.addPod(&pods.Items[i]))
 	}
-	o.taskRuns[taskRun.Name], o.state.Cells = taskRun, append(o.state.Cells, cell)
+	o.TaskRuns[taskRun.Name], o.State.Cells = taskRun, append(o.State.Cells, cell)
 	return nil
 }
 
 // addStrays adds the started pods whose TaskRun is gone.
-func (o *observer) addStrays(ctx context.Context) error {
+func (o *observer) addStrays(ctx context.Context, run types.UID) error {
 	var paid corev1.PodList
-	if err := o.find(ctx, &paid, o.namespace, paidBy(string(o.ledger.run))); err != nil {
+	if err := o.find(ctx, &paid, o.namespace, paidBy(string(run))); err != nil {
 		return err
 	}
-	for uid, placed := range o.ledger.started {
-		seen := cached[corev1.Pod](ctx, o.client, types.NamespacedName{Namespace: o.namespace, Name: placed.Name})
+	for uid, placed := range o.Started {
+		seen := Cached[corev1.Pod](ctx, o.Reader, types.NamespacedName{Namespace: o.namespace, Name: placed.Name})
 		switch {
 		case seen == nil || seen.UID != uid:
-			delete(o.ledger.started, uid)
+			delete(o.Started, uid)
 		case !isAssistant(seen):
 			paid.Items = append(paid.Items, *seen)
 		}
 	}
 	for i := range paid.Items {
-		if pod := &paid.Items[i]; o.pods[pod.Name] == nil {
-			o.state.Cells = append(o.state.Cells, gate.Cell{Name: pod.Name, Done: true, Pods: []gate.Pod{o.addPod(pod)}})
+		if pod := &paid.Items[i]; o.Pods[pod.Name] == nil {
+			o.State.Cells = append(o.State.Cells, gate.Cell{Name: pod.Name, Done: true, Pods: []gate.Pod{o.addPod(pod)}})
 		}
 	}
 	return nil
@@ -144,23 +154,23 @@ func (o *observer) addStrays(ctx context.Context) error {
 
 func (o *observer) addPod(pod *corev1.Pod) gate.Pod {
 	deletedAt := pod.DeletionTimestamp
-	if placed := o.ledger.started[pod.UID]; placed != nil && isGated(pod) {
+	if placed := o.Started[pod.UID]; placed != nil && IsGated(pod) {
 		pod = placed
 	} else {
-		delete(o.ledger.started, pod.UID)
+		delete(o.Started, pod.UID)
 	}
-	o.pods[pod.Name] = pod
+	o.Pods[pod.Name] = pod
 	described := gate.Pod{
 		Name: pod.Name, Phase: gate.Started, Requests: plan.AmountsOf(pod.Spec.Overhead),
 		PodSet: pod.Labels[podSetLabel], Node: pod.Spec.NodeName,
 		Selector: pod.Spec.NodeSelector, Terms: placement.RequiredTerms(pod.Spec.Affinity),
-		Assistant: pod.Annotations[assistantAnnotation],
-		Ending:    ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) == endNow,
+		Assistant: pod.Annotations[AssistantAnnotation],
+		Ending:    ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) == EndNow,
 	}
 	switch {
-	case hasEnded(pod):
+	case HasEnded(pod):
 		described.Phase = gate.Ended
-	case isGated(pod):
+	case IsGated(pod):
 		described.Phase = gate.Gated
 	}
 	if deletedAt != nil {
@@ -172,23 +182,10 @@ func (o *observer) addPod(pod *corev1.Pod) gate.Pod {
 	return described
 }
 
-func hasGate(pod *corev1.Pod, name string) bool {
+// HasGate reports whether a pod has a scheduling gate.
+func HasGate(pod *corev1.Pod, name string) bool {
 	return slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: name})
 }
 
-func isGated(pod *corev1.Pod) bool { return hasGate(pod, v1alpha1.SchedulingGate) }
-
-func isPending(run *slim.PipelineRun) bool {
-	return run.Spec.Status == tektonv1.PipelineRunSpecStatusPending
-}
-
-func isPaused(run *slim.PipelineRun) bool { return run.Annotations[v1alpha1.PausedAnnotation] != "" }
-
-func isStopping(run *slim.PipelineRun) bool {
-	return run.Spec.Status == tektonv1.PipelineRunSpecStatusStoppedRunFinally || run.Spec.Status == tektonv1.PipelineRunSpecStatusCancelledRunFinally
-}
-
-// isEnding reports a run that will start no more pods.
-func isEnding(run *slim.PipelineRun) bool {
-	return run.Status.Done() || run.Spec.Status == tektonv1.PipelineRunSpecStatusCancelled
-}
+// IsGated reports whether a pod has ours.
+func IsGated(pod *corev1.Pod) bool { return HasGate(pod, v1alpha1.SchedulingGate) }

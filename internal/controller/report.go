@@ -1,0 +1,60 @@
+package controller
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	podconstants "sigs.k8s.io/kueue/pkg/controller/jobs/pod/constants"
+
+	"github.com/tekqueue/tekqueue/api/v1alpha1"
+	"github.com/tekqueue/tekqueue/internal/metrics"
+	"github.com/tekqueue/tekqueue/internal/status"
+	"github.com/tekqueue/tekqueue/internal/view"
+)
+
+// report tells the run's author what holds it up, in the words of tekqueue status, and updates the gauges.
+func (j *job) report() {
+	report := status.Of(&j.Run, j.decision)
+	switch {
+	case report.State == status.Held:
+		j.say(corev1.EventTypeNormal, v1alpha1.ReasonHeld, "", report.Reason)
+	case report.Cause != "":
+		j.say(corev1.EventTypeNormal, v1alpha1.ReasonQueued, report.Cause, status.InQueue(j.Workload).Text)
+	}
+	var share metrics.Share
+	share.In(string(report.State))
+	for _, w := range j.decision.Waits {
+		share.Holds(w.Kind, w.Cells)
+		j.say(corev1.EventTypeNormal, v1alpha1.ReasonTaskWaiting, w.Task+"/"+w.Kind, w.String())
+	}
+	if j.decision.Idle > 0 {
+		share.Holds("paused", j.decision.Idle)
+	}
+	for _, podSet := range report.PodSets {
+		for name, quota := range podSet.Reserved {
+			use := podSet.InUse[name]
+			share.Has(string(podSet.Flavors[name]), string(name), quota.AsApproximateFloat64(), use.AsApproximateFloat64())
+		}
+	}
+	j.ledger.share.Replace(share)
+	j.reportPods()
+}
+
+func (j *job) reportPods() {
+	for _, pod := range j.Pods {
+		if view.HasGate(pod, podconstants.SchedulingGateName) {
+			j.say(corev1.EventTypeWarning, v1alpha1.ReasonQueuedTwice, "",
+				"Kueue is queueing this run's pods a second time, which charges them twice and can deadlock. An admin must add "+
+					"PipelineRun.v1.tekton.dev and TaskRun.v1.tekton.dev to integrations.externalFrameworks in Kueue's configuration, and let Kueue read both kinds")
+		}
+		for _, c := range pod.Status.Conditions {
+			if strings.Contains(c.Message, "olume") && strings.Contains(c.Message, "node affinity") && len(pod.Spec.Volumes) > 0 {
+				claim := pod.Spec.Volumes[0].PersistentVolumeClaim.ClaimName
+				j.say(corev1.EventTypeWarning, v1alpha1.ReasonVolumeImmobile, claim, fmt.Sprintf(
+					"Volume %s cannot move to the nodes that pod %s needs. Use a storage class that all of the run's nodes can reach, or pass files through a registry",
+					claim, pod.Name))
+			}
+		}
+	}
+}
