@@ -13,7 +13,7 @@ IMAGE          ?= ghcr.io/tekqueue/tekqueue
 PLATFORMS      ?= $(shell go env GOOS)/$(shell go env GOARCH)
 DIST           ?= dist
 
-.PHONY: help build demo sandbox cluster test unit e2e bench dist image lint generate check-generated
+.PHONY: help build demo sandbox cluster test unit e2e soak race bench dist image lint generate check-generated
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-16s %s\n", $$1, $$2}' Makefile
@@ -38,8 +38,16 @@ unit: ## Run the tests that need no cluster.
 e2e: cluster ## Run the suites on a local cluster. GINKGO takes flags, such as --focus=preempt.
 	go tool ginkgo run --procs=6 --keep-going --timeout=30m $(GINKGO) ./test/integration ./test/e2e/...
 
-bench: ## Time planning, the gate and intake on a ladder of sizes.
-	go test -run '^$$' -bench . -benchmem ./internal/...
+soak: cluster ## Put 500 runs through random faults. SOAK_SEED picks others.
+	SOAK_RUNS=500 go tool ginkgo run -v --timeout=2h ./test/e2e/soak
+
+race: cluster ## Run the unit and integration tests under the race detector, which needs a C compiler.
+	CGO_ENABLED=1 go test -race ./api/... ./internal/...
+	CGO_ENABLED=1 GOFLAGS="$(GOFLAGS) -race" go test -count=1 ./test/integration
+
+bench: cluster ## Compare with tekton-kueue, whose binary PEER names. BENCH takes flags, such as -repeats=1.
+	go test -run '^$$' -bench . ./internal/... ./test/corpus
+	go build -o bin/bench ./test/cmd/bench && exec bin/bench -peer='$(PEER)' $(BENCH)
 
 dist: ## Build the binaries for PLATFORMS, the manifests and the chart into dist/.
 	for platform in $(PLATFORMS); do \

@@ -46,6 +46,9 @@ func (w *World) Run(name string) *tektonv1.PipelineRun {
 	return &run
 }
 
+// Runs lists the namespace's runs.
+func (w *World) Runs() []tektonv1.PipelineRun { return latest[tektonv1.PipelineRun](w) }
+
 // Workloads lists the namespace's Workloads.
 func (w *World) Workloads() []kueue.Workload { return latest[kueue.Workload](w) }
 
@@ -136,7 +139,7 @@ func (w *World) Outcome(name string) string {
 	GinkgoHelper()
 	var result *apis.Condition
 	Eventually(func() bool {
-		for _, run := range latest[tektonv1.PipelineRun](w) {
+		for _, run := range w.Runs() {
 			if run.Name == name && run.IsDone() {
 				result = run.Status.GetCondition(apis.ConditionSucceeded)
 			}

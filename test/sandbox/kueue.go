@@ -47,7 +47,7 @@ func (s *Sandbox) startKueue(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.kueue, err = s.run("kueue", s.Tools.Path("kueue"), nil, "--kubeconfig", kubeconfig, "--config", s.path("kueue-config.yaml"))
+	s.kueue, err = s.Run("kueue", s.Tools.Path("kueue"), nil, "--kubeconfig", kubeconfig, "--config", s.path("kueue-config.yaml"))
 	return err
 }
 

@@ -66,6 +66,9 @@ func (p *Process) Kill() {
 	}
 }
 
+// Pid is the id that the program last had.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
 // LogPath is the file that the program's output goes to.
 func (p *Process) LogPath() string { return filepath.Join(p.dir, p.name+".log") }
 

@@ -10,7 +10,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -41,6 +44,10 @@ type Options struct {
 	Kueue KueueOptions
 	// LeaderElect is needed for a second replica. A restart then waits for the lease.
 	LeaderElect bool
+	// NoTekqueue leaves tekqueue out, for a benchmark of something else.
+	NoTekqueue bool
+	// KeepHistory serves watches from etcd, so that they can resume after RestartAPIServer.
+	KeepHistory bool
 	// Binary, if set, is run in place of one built from this checkout.
 	Binary string
 	// Config is the text of tekqueue's configuration file.
@@ -154,6 +161,9 @@ func (s *Sandbox) startAPIServer(context.Context) error {
 	// Nothing here would lift the not-ready taint from a simulated node.
 	server.Configure().Set("disable-admission-plugins", "ServiceAccount,TaintNodesByCondition").
 		Set("advertise-address", loopback).Set("endpoint-reconciler-type", "none")
+	if s.options.KeepHistory {
+		server.Configure().Set("watch-cache", "false")
+	}
 	if s.Config, err = s.env.Start(); err != nil {
 		return err
 	}
@@ -179,19 +189,44 @@ func (s *Sandbox) startControllers(ctx context.Context) error {
 
 func (s *Sandbox) startKubernetesControllers(context.Context) error {
 	common := []string{"--kubeconfig", s.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}
-	if _, err := s.run("kube-scheduler", s.Tools.Path("kube-scheduler"), nil, common...); err != nil {
+	if _, err := s.Run("kube-scheduler", s.Tools.Path("kube-scheduler"), nil, common...); err != nil {
 		return err
 	}
 	controllers := "--controllers=garbagecollector,namespace,serviceaccount,statefulset,persistentvolume-binder,pvc-protection,pv-protection,clusterrole-aggregation"
-	_, err := s.run("kube-controller-manager", s.Tools.Path("kube-controller-manager"), nil,
+	_, err := s.Run("kube-controller-manager", s.Tools.Path("kube-controller-manager"), nil,
 		append(common, controllers, "--flex-volume-plugin-dir", s.path("flex"))...)
 	return err
 }
 
-func (s *Sandbox) run(name, program string, env []string, args ...string) (*Process, error) {
+// Run starts one more program, which ends with the sandbox.
+func (s *Sandbox) Run(name, program string, env []string, args ...string) (*Process, error) {
 	p := &Process{name: name, dir: s.Dir, argv: append([]string{program}, args...), env: env}
 	s.processes = append(s.processes, p)
 	return p, p.Start()
+}
+
+// Process finds a program by the name of its log.
+func (s *Sandbox) Process(name string) *Process {
+	return s.processes[slices.IndexFunc(s.processes, func(p *Process) bool { return p.name == name })]
+}
+
+// RestartAPIServer kills the API server, and starts it again on the same port.
+func (s *Sandbox) RestartAPIServer() error {
+	text, err := os.ReadFile(pidPath(s.Dir, "kube-apiserver"))
+	if err != nil {
+		return err
+	}
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err == nil {
+		err = syscall.Kill(pid, syscall.SIGKILL)
+	}
+	if err != nil {
+		return err
+	}
+	for syscall.Kill(pid, 0) == nil {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return s.env.ControlPlane.APIServer.Start()
 }
 
 // kubeconfigFor lets a program run under the RBAC that ships with it.

@@ -57,7 +57,7 @@ func (s *Sandbox) Tekqueue() *Replica { return s.replicas[0] }
 func (s *Sandbox) ConfigPath() string { return s.path("tekqueue-config.yaml") }
 
 func (s *Sandbox) buildTekqueue(ctx context.Context) error {
-	if s.Binary = s.options.Binary; s.Binary != "" {
+	if s.Binary = s.options.Binary; s.Binary != "" || s.options.NoTekqueue {
 		return nil
 	}
 	s.Binary = s.path("tekqueue")
@@ -67,6 +67,9 @@ func (s *Sandbox) buildTekqueue(ctx context.Context) error {
 
 // startTekqueue installs the shipped manifests, and runs the controller in place of their Deployment.
 func (s *Sandbox) startTekqueue(ctx context.Context) error {
+	if s.options.NoTekqueue {
+		return nil
+	}
 	overlay := "config/default"
 	if s.options.NoPolicies {
 		overlay = "config/base"
@@ -117,7 +120,7 @@ func (s *Sandbox) startReplica(ctx context.Context, webhookPort int) (*Replica, 
 		return nil, err
 	}
 	health, metrics, webhook := fmt.Sprint(loopback, ":", healthPort), fmt.Sprint(loopback, ":", metricsPort), fmt.Sprint(loopback, ":", webhookPort)
-	process, err := s.run(fmt.Sprint("tekqueue-", len(s.replicas)), s.Binary, []string{"TMPDIR=" + s.Dir}, "controller",
+	process, err := s.Run(fmt.Sprint("tekqueue-", len(s.replicas)), s.Binary, []string{"TMPDIR=" + s.Dir}, "controller",
 		"--kubeconfig", kubeconfig, "--namespace", TekqueueNamespace, "--config", s.ConfigPath(),
 		"--leader-elect="+strconv.FormatBool(s.options.LeaderElect),
 		"--webhook-bind-address", webhook, "--webhook-cert-dir", s.webhooks.LocalServingCertDir,

@@ -63,13 +63,13 @@ func (s *Sandbox) runTekton(component, namespace string, env []string, args ...s
 	}
 	env = append(env, "SYSTEM_NAMESPACE="+namespace, "METRICS_DOMAIN=tekton.dev/pipeline", "CONFIG_LEADERELECTION_NAME=config-leader-election-"+component)
 	args = append(args, "-kubeconfig", kubeconfig, "-kube-api-qps=200", "-kube-api-burst=400")
-	_, err = s.run("tekton-"+component, s.Tools.Path("tekton-"+component), env, args...)
+	_, err = s.Run("tekton-"+component, s.Tools.Path("tekton-"+component), env, args...)
 	return err
 }
 
 // awaitTekton returns once both the defaulting and the validating webhook answer.
 func (s *Sandbox) awaitTekton(ctx context.Context) error {
-	webhook := s.processes[slices.IndexFunc(s.processes, func(p *Process) bool { return p.name == "tekton-webhook" })]
+	webhook := s.Process("tekton-webhook")
 	return await(ctx, webhook, func(ctx context.Context) error {
 		meta := metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "probe"}
 		valid := &tektonv1.TaskRun{ObjectMeta: meta, Spec: tektonv1.TaskRunSpec{TaskRef: &tektonv1.TaskRef{Name: "probe"}}}

@@ -217,6 +217,10 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  labels:
+    tekqueue.dev/keep: "true"
   name: tekqueue-kueue-read-runs
 rules:
 - apiGroups:
@@ -283,6 +287,10 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  labels:
+    tekqueue.dev/keep: "true"
   name: tekqueue-kueue-read-runs
 roleRef:
   apiGroup: rbac.authorization.k8s.io

@@ -6,7 +6,6 @@ import (
 	"context"
 	"testing"
 
-
 	. "github.com/tekqueue/tekqueue/test/builder"
 	. "github.com/tekqueue/tekqueue/test/harness"
 	"github.com/tekqueue/tekqueue/test/sandbox"

@@ -1,0 +1,182 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	resourcehelper "k8s.io/component-helpers/resource"
+	"knative.dev/pkg/apis"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tekqueue/tekqueue/api/v1alpha1"
+)
+
+const (
+	// The quota is room for this many runs at their peak.
+	room = 8
+	// inFlight runs are submitted and not finished at all times, which keeps the queue full.
+	inFlight = 4 * room
+	// The first runs all start together on an empty queue, so counting begins when they have ended.
+	warmUp, counted = room, 3 * room
+)
+
+// An outcome is one contender's on one shape.
+type outcome struct {
+	perUnit float64
+	// span is the median time from a run's first pod to its end, in units.
+	span float64
+	// mostUsed is the greatest part of the quota that started pods ever requested.
+	mostUsed float64
+	// gateDelay is the median time from a pod's creation to the lifting of its gate.
+	gateDelay time.Duration
+}
+
+func reportBuilds(ctx context.Context) error {
+	contenders := []contender{tunedPeer(), ours, byPods}
+	results, err := inTurns(ctx, contenders, measureBuilds)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nBuilds finished for a fixed quota, as a ratio to the peer (unit %s, median of %d)\n\n", *unit, *repeats)
+	fmt.Println("| Shape | tekqueue | Pod integration | Start to finish, in units: peer, tekqueue, pods | Most of the quota used: peer, tekqueue | Gate delay |\n|---|---|---|---|---|---|")
+	var bars []bar
+	mean := bar{label: "geometric mean", ours: 1, pods: 1}
+	for i, s := range shapes {
+		of := func(who int, figure func(outcome) float64) float64 {
+			return median(results[who], func(round []outcome) float64 { return figure(round[i]) })
+		}
+		rate, span, used := func(o outcome) float64 { return o.perUnit }, func(o outcome) float64 { return o.span }, func(o outcome) float64 { return o.mostUsed }
+		b := bar{s.name, of(1, rate) / of(0, rate), of(2, rate) / of(0, rate)}
+		bars, mean.ours, mean.pods = append(bars, b), mean.ours*math.Pow(b.ours, 1/float64(len(shapes))), mean.pods*math.Pow(b.pods, 1/float64(len(shapes)))
+		fmt.Printf("| %s | %.2f | %.2f | %.1f, %.1f, %.1f | %.0f%%, %.0f%% | %.0f ms |\n", s.name, b.ours, b.pods, of(0, span), of(1, span), of(2, span),
+			100*of(0, used), 100*of(1, used), of(1, func(o outcome) float64 { return o.gateDelay.Seconds() * 1000 }))
+	}
+	fmt.Printf("| **%s** | **%.2f** | %.2f | | | |\n", mean.label, mean.ours, mean.pods)
+	return drawChart(append(bars, mean))
+}
+
+// measureBuilds runs all the shapes at once, each in a queue of its own.
+func measureBuilds(ctx context.Context, c contender) ([]outcome, error) {
+	a, err := c.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer a.Stop()
+	outcomes := make([]outcome, len(shapes))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, s := range shapes {
+		group.Go(func() (err error) {
+			// Apart, their first bursts do not swamp the control plane.
+			time.Sleep(time.Duration(i) * 3 * *unit)
+			outcomes[i], err = (&feeder{arena: a, shape: s, declares: c.declares, namespace: fmt.Sprint("shape-", i)}).measure(ctx)
+			return err
+		})
+	}
+	return outcomes, group.Wait()
+}
+
+// A feeder keeps one queue full, and times what comes out.
+type feeder struct {
+	*arena
+	shape
+	declares  bool
+	namespace string
+	// peak is in millicores. It is the smallest annotation that never overruns.
+	peak      int64
+	submitted int
+
+	ends         []time.Time
+	spans, gates []float64
+	began, born  map[string]time.Time
+	using        map[string]int64
+	ended        map[string]bool
+	mostUsed     int64
+}
+
+func (f *feeder) submit(ctx context.Context) error {
+	run := f.run()
+	if f.submitted++; f.declares {
+		run.Annotate(v1alpha1.RequestsAnnotationPrefix+"cpu", fmt.Sprint(f.peak, "m"))
+	}
+	run.Namespace, run.Name = f.namespace, fmt.Sprintf("run-%03d", f.submitted)
+	return f.Client.Create(ctx, run.PipelineRun)
+}
+
+func (f *feeder) measure(ctx context.Context) (outcome, error) {
+	planned, err := f.run().Plan(nil)
+	if err != nil {
+		return outcome{}, err
+	}
+	f.peak = planned.PodSets[0].Peak[corev1.ResourceCPU]
+	f.began, f.born, f.using, f.ended = map[string]time.Time{}, map[string]time.Time{}, map[string]int64{}, map[string]bool{}
+	if err := f.addQueue(ctx, f.namespace, fmt.Sprintf("cpu=%dm tekton.dev/pipelineruns=1000", room*f.peak)); err != nil {
+		return outcome{}, err
+	}
+	var watches [2]watch.Interface
+	for i, list := range []client.ObjectList{&corev1.PodList{}, &tektonv1.PipelineRunList{}} {
+		if watches[i], err = f.Client.Watch(ctx, list, client.InNamespace(f.namespace)); err != nil {
+			return outcome{}, err
+		}
+		defer watches[i].Stop()
+	}
+	for len(f.ends) < warmUp+counted {
+		for f.submitted-len(f.ends) < inFlight {
+			if err := f.submit(ctx); err != nil {
+				return outcome{}, err
+			}
+		}
+		var event watch.Event
+		select {
+		case event = <-watches[0].ResultChan():
+		case event = <-watches[1].ResultChan():
+		}
+		if err := f.note(event); err != nil {
+			return outcome{}, err
+		}
+	}
+	self := func(x float64) float64 { return x }
+	return outcome{
+		perUnit: counted / (float64(f.ends[warmUp+counted-1].Sub(f.ends[warmUp-1])) / float64(*unit)), span: median(f.spans[warmUp:], self),
+		mostUsed: float64(f.mostUsed) / float64(room*f.peak), gateDelay: time.Duration(median(f.gates, self)),
+	}, f.Client.DeleteAllOf(ctx, &tektonv1.PipelineRun{}, client.InNamespace(f.namespace))
+}
+
+func (f *feeder) note(event watch.Event) error {
+	now := time.Now()
+	switch object := event.Object.(type) {
+	case *tektonv1.PipelineRun:
+		if result := object.Status.GetCondition(apis.ConditionSucceeded); result.IsFalse() {
+			return fmt.Errorf("%s failed: %s", object.Name, result.Message)
+		} else if result.IsTrue() && !f.ended[object.Name] {
+			f.ended[object.Name], f.ends, f.spans = true, append(f.ends, now), append(f.spans, float64(now.Sub(f.began[object.Name]))/float64(*unit))
+		}
+	case *corev1.Pod:
+		if event.Type == watch.Added {
+			f.born[object.Name] = now
+		}
+		if _, counted := f.using[object.Name]; !counted && len(object.Spec.SchedulingGates) == 0 {
+			requests := resourcehelper.PodRequests(object, resourcehelper.PodResourcesOptions{})
+			f.using[object.Name], f.gates = requests.Cpu().MilliValue(), append(f.gates, float64(now.Sub(f.born[object.Name])))
+			if run := object.Labels["tekton.dev/pipelineRun"]; f.began[run].IsZero() {
+				f.began[run] = now
+			}
+		}
+		if object.Status.Phase == corev1.PodSucceeded {
+			f.using[object.Name] = 0
+		}
+		var used int64
+		for _, cpu := range f.using {
+			used += cpu
+		}
+		f.mostUsed = max(f.mostUsed, used)
+	default:
+		return fmt.Errorf("the watch ended: %v", event.Object)
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	burstNamespace = "burst"
+	// patience ends the timing of a contender that is held back by its rate limit.
+	patience = 45 * time.Second
+)
+
+type cost struct {
+	perSecond, cpuMillis, kibPerRun, mib, writes float64
+	webhookP99                                   float64
+}
+
+func reportBurst(ctx context.Context, size int) error {
+	contenders := []contender{ours, peerWith("peer, as shipped"), tunedPeer()}
+	results, err := inTurns(ctx, contenders, func(ctx context.Context, c contender) (cost, error) { return measureBurst(ctx, c, size) })
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nA burst of %d runs (median of %d)\n\n| | tekqueue | Peer, as shipped | Peer, tuned | tekqueue to shipped | to tuned |\n|---|---|---|---|---|---|\n", size, *repeats)
+	for _, row := range []struct {
+		name string
+		of   func(cost) float64
+	}{
+		{"Runs started a second", func(c cost) float64 { return c.perSecond }},
+		{"CPU for each run, ms", func(c cost) float64 { return c.cpuMillis }},
+		{"Memory added by each run, KiB", func(c cost) float64 { return c.kibPerRun }},
+		{"Memory at the end, MiB", func(c cost) float64 { return c.mib }},
+		{"Writes to each run", func(c cost) float64 { return c.writes }},
+	} {
+		us, shipped, tuned := median(results[0], row.of), median(results[1], row.of), median(results[2], row.of)
+		fmt.Printf("| %s | %.1f | %.1f | %.1f | %.2f | %.2f |\n", row.name, us, shipped, tuned, us/shipped, us/tuned)
+	}
+	fmt.Printf("\ntekqueue's intake: 99%% within %.1f ms\n", 1000*median(results[0], func(c cost) float64 { return c.webhookP99 }))
+	return nil
+}
+
+// measureBurst submits runs to a queue with room for them all, with Tekton's controller stopped.
+func measureBurst(ctx context.Context, c contender, size int) (cost, error) {
+	a, err := c.enter(ctx)
+	if err != nil {
+		return cost{}, err
+	}
+	defer a.Stop()
+	a.Process("tekton-controller").Kill()
+	if err := a.addQueue(ctx, burstNamespace, "cpu=1M memory=1Pi tekton.dev/pipelineruns=1M"); err != nil {
+		return cost{}, err
+	}
+	runs, err := a.Client.Watch(ctx, &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "tekton.dev/v1", Kind: "PipelineRunList"}}, client.InNamespace(burstNamespace))
+	if err != nil {
+		return cost{}, err
+	}
+	defer runs.Stop()
+	time.Sleep(2 * time.Second)
+	idleCPU, idleMiB, err := a.usage()
+	if err != nil {
+		return cost{}, err
+	}
+
+	began, submitted := time.Now(), make(chan error, 1)
+	go func() {
+		submitted <- inParallel(ctx, size, func(i int) error {
+			run := realSized(fmt.Sprint("run-", i))
+			run.Namespace = burstNamespace
+			return a.Client.Create(ctx, run.PipelineRun)
+		})
+	}()
+	// Clearing Pending is the only change to a run's spec, so it makes generation 2.
+	started, writes := map[string]bool{}, map[string]int{}
+	var deadline <-chan time.Time
+	for waiting := true; waiting && len(started) < size; {
+		select {
+		case err := <-submitted:
+			if deadline = time.After(patience); err != nil {
+				return cost{}, err
+			}
+		case <-deadline:
+			waiting = false
+		case event := <-runs.ResultChan():
+			run, ok := event.Object.(*metav1.PartialObjectMetadata)
+			if !ok {
+				return cost{}, fmt.Errorf("the watch ended: %v", event.Object)
+			}
+			if writes[run.Name]++; event.Type == watch.Modified && run.Generation > 1 {
+				started[run.Name] = true
+			}
+		}
+	}
+	result := cost{perSecond: float64(len(started)) / time.Since(began).Seconds()}
+	// Some of a start's work comes after the write.
+	time.Sleep(2 * time.Second)
+	cpu, mib, err := a.usage()
+	result.cpuMillis, result.kibPerRun, result.mib = (cpu-idleCPU).Seconds()*1000/float64(len(started)), (mib-idleMiB)*1024/float64(size), mib
+	for name := range started {
+		result.writes += float64(writes[name]) / float64(len(started))
+	}
+	if err == nil && !c.options.NoTekqueue {
+		result.webhookP99, err = a.intakeP99(ctx)
+	}
+	return result, err
+}
+
+func inParallel(ctx context.Context, count int, do func(i int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for i := 0; i < count && ctx.Err() == nil; i++ {
+		group.Go(func() error { return do(i) })
+	}
+	return group.Wait()
+}
+
+var intakeBucket = regexp.MustCompile(`tekqueue_webhook_duration_seconds_bucket\{webhook="pipelineruns",le="(.*)"\} (\d+)`)
+
+// intakeP99 is the upper bound of the bucket that holds the 99th percentile, in seconds.
+func (a *arena) intakeP99(ctx context.Context) (float64, error) {
+	token, err := a.ScraperToken(ctx)
+	if err != nil {
+		return 0, err
+	}
+	text, err := a.Metrics(ctx, a.Tekqueue(), token)
+	buckets := intakeBucket.FindAllStringSubmatch(text, -1)
+	for _, bucket := range buckets {
+		within, _ := strconv.Atoi(bucket[2])
+		if all, _ := strconv.Atoi(buckets[len(buckets)-1][2]); 100*within >= 99*all {
+			return strconv.ParseFloat(bucket[1], 64)
+		}
+	}
+	return 0, err
+}
