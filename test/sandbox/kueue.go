@@ -82,6 +82,8 @@ func (s *Sandbox) configureKueue(ctx context.Context, options KueueOptions) erro
 	}
 	config.MultiKueue = nil
 	if options.WorkerLostTimeout > 0 {
+		// A hub will not connect to a worker that lacks the CRD of one of its frameworks.
+		config.Integrations.Frameworks = []string{"batch/job", "pod"}
 		config.MultiKueue = &configapi.MultiKueue{
 			WorkerLostTimeout:  &metav1.Duration{Duration: options.WorkerLostTimeout},
 			ExternalFrameworks: []configapi.MultiKueueExternalFramework{{Name: "PipelineRun.v1.tekton.dev"}},
