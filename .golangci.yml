@@ -33,6 +33,10 @@ linters:
             - allowedPackages: *dsl
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # People still submit and keep v1beta1 objects.
+      - linters: [staticcheck]
+        text: "SA1019: tektonv1beta1"
 formatters:
   enable: [gci, gofmt]
   settings:

@@ -110,7 +110,7 @@ func (j *job) patchRun(ctx context.Context, patch client.Patch) error {
 
 // changeRun writes what change does to the run, unless the run has moved on.
 func (j *job) changeRun(ctx context.Context, change func()) error {
-	patch := client.MergeFromWithOptions(j.PipelineRun.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	patch := client.MergeFromWithOptions(j.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	change()
 	return j.patchRun(ctx, patch)
 }

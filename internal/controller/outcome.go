@@ -33,7 +33,7 @@ func (j *job) setOutcome(ctx context.Context, outcome corev1.ConditionStatus, re
 		return err
 	}
 	version := j.ResourceVersion
-	if err := j.client.Status().Patch(ctx, j.PipelineRun.DeepCopy(), client.RawPatch(types.JSONPatchType, patch)); err != nil {
+	if err := j.client.Status().Patch(ctx, j.DeepCopy(), client.RawPatch(types.JSONPatchType, patch)); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	j.ledger.replacedVersion = version

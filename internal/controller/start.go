@@ -30,7 +30,7 @@ func (j *job) RunWithPodSetsInfo(ctx context.Context, _ client.Client, infos []p
 	}
 	if j.IsPending() {
 		user := j.Spec.TaskRunTemplate.PodTemplate
-		started := j.PipelineRun.DeepCopy()
+		started := j.DeepCopy()
 		started.Spec.Status = ""
 		// A template is for good, so none is written while some task's nodes are still unknown.
 		if template, changed := placed.Template(user); changed && !j.State.Record.Provisional && !j.OnHub() {

@@ -195,7 +195,7 @@ func (p *planner) applyRuntimeClass(u *unit, name string) {
 // applyDefaultArch keeps cells that name no architecture off the exotic pools.
 // It is not forced on a cell that could then run nowhere.
 func (p *planner) applyDefaultArch() {
-	arch, queue := p.Config.DefaultArch, p.Input.Queue
+	arch, queue := p.Config.DefaultArch, p.Queue
 	if !slices.Contains(queue.archs(), arch) && !slices.ContainsFunc(p.units, func(u *unit) bool { return u.Arch == arch }) {
 		return
 	}

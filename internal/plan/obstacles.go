@@ -112,9 +112,9 @@ func (u *unit) crossCompileHint() string {
 // label would admit, but that no node has. A flavor with the label is trusted,
 // since its pool may be scaled to zero.
 func (p *planner) checkNodeArchs() {
-	known := slices.Concat(p.Cluster.NodeArchs, p.Input.Queue.archs())
+	known := slices.Concat(p.Cluster.NodeArchs, p.Queue.archs())
 	for _, u := range p.units {
-		if len(p.Cluster.NodeArchs) > 0 && u.archParam != "" && !slices.Contains(known, u.Arch) && p.Input.Queue.canPlace(u.needs, nil) {
+		if len(p.Cluster.NodeArchs) > 0 && u.archParam != "" && !slices.Contains(known, u.Arch) && p.Queue.canPlace(u.needs, nil) {
 			p.Withhold, known = true, append(known, u.Arch)
 			p.Obstacles = append(p.Obstacles, fmt.Sprintf("no flavor or node has the architecture %s; nodes have %s%s",
 				u.Arch, strings.Join(p.Cluster.NodeArchs, ", "), u.crossCompileHint()))

@@ -89,7 +89,7 @@ func Build(in Input) (*Plan, error) {
 	} else if err := p.planDerived(declared); err != nil {
 		return nil, err
 	}
-	p.Obstacles = append(p.Obstacles, p.Input.Queue.obstacles(p.PodSets, reserved)...)
+	p.Obstacles = append(p.Obstacles, p.Queue.obstacles(p.PodSets, reserved)...)
 	return &p.Plan, nil
 }
 
@@ -101,9 +101,9 @@ func (p *planner) planDeclared(declared Amounts) {
 }
 
 func (p *planner) planDerived(declared Amounts) error {
-	p.ranges, p.CountsPods = summarize(p.Cluster.LimitRanges), p.Input.Queue.covers(corev1.ResourcePods)
+	p.ranges, p.CountsPods = summarize(p.Cluster.LimitRanges), p.Queue.covers(corev1.ResourcePods)
 	for _, name := range append(slices.Clone(standardResources), v1alpha1.RunCountResource) {
-		if !p.Input.Queue.covers(name) {
+		if !p.Queue.covers(name) {
 			p.Uncounted = append(p.Uncounted, name)
 			delete(declared, name)
 		}

@@ -16,7 +16,7 @@ import (
 
 // formPodSets groups the units, sizes each group and cuts it to fit the queue.
 func (p *planner) formPodSets(declared Amounts) error {
-	queue := p.Input.Queue
+	queue := p.Queue
 	// One place is kept for the run PodSet.
 	limit := cmp.Or(p.Cluster.MaxPodSets, DefaultMaxPodSets) - 1
 	sets := p.splitByNodes()
@@ -136,10 +136,10 @@ func (p *planner) size(sets []*PodSet, declared Amounts) {
 			set.least.Raise(u.Requests)
 		}
 		set.Peak, set.PeakTasks = load.Peak(graph)
-		set.Total = p.Input.Queue.asking(maps.Clone(set.Peak))
+		set.Total = p.Queue.asking(maps.Clone(set.Peak))
 	}
 	whole := p.applyDeclared(sets, declared)
-	if p.Input.Queue.covers(v1alpha1.RunCountResource) {
+	if p.Queue.covers(v1alpha1.RunCountResource) {
 		whole[v1alpha1.RunCountResource] = 1
 	}
 	if len(whole) > 0 {
@@ -191,7 +191,7 @@ func (p *planner) applyDeclared(sets []*PodSet, declared Amounts) Amounts {
 func (p *planner) pin(sets []*PodSet) {
 	earlier := slices.Concat(slices.Collect(maps.Values(p.Pins))...)
 	for _, set := range sets {
-		for _, group := range p.Input.Queue.groups() {
+		for _, group := range p.Queue.groups() {
 			among := func(names []string) int {
 				return slices.IndexFunc(group.Flavors, func(f Flavor) bool {
 					return slices.Contains(names, f.Name) && f.suits(set.Needs) && group.part(set.least).Within(f.Capacity)

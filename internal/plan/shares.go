@@ -35,7 +35,7 @@ func SharesFor(need, share Amounts) int64 {
 
 // cutIntoShares divides each total into equal shares, because Kueue takes quota back only in whole pods.
 func (p *planner) cutIntoShares() {
-	queue, whole := p.Input.Queue, Amounts{}
+	queue, whole := p.Queue, Amounts{}
 	for _, set := range p.PodSets {
 		whole.Add(set.Total, 1)
 	}

@@ -57,7 +57,7 @@ func (p *planner) tieByVolume() {
 		own := &knot{unit: *u}
 		knots[u] = own
 		for _, tie := range ties {
-			joined := slices.ContainsFunc(byTie[tie], func(k *knot) bool { return k.root().absorb(own.root(), p.Input.Queue) })
+			joined := slices.ContainsFunc(byTie[tie], func(k *knot) bool { return k.root().absorb(own.root(), p.Queue) })
 			if !joined && len(byTie[tie]) < maxKnots {
 				byTie[tie] = append(byTie[tie], own)
 			}

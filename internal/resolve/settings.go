@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
@@ -87,7 +88,7 @@ func NodeArchs(ctx context.Context, reader client.Reader) ([]string, error) {
 // Queue reads the ClusterQueue behind a LocalQueue. It is nil if either is missing.
 func Queue(ctx context.Context, reader client.Reader, localQueue client.ObjectKey) (*plan.Queue, error) {
 	var local kueue.LocalQueue
-	if validName(localQueue.Name) != nil {
+	if len(validation.IsDNS1123Subdomain(localQueue.Name)) > 0 {
 		return nil, nil
 	}
 	if err := reader.Get(ctx, localQueue, &local); err != nil {

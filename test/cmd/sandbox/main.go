@@ -48,7 +48,7 @@ func run(ctx context.Context, command string) error {
 }
 
 func keepUp(ctx context.Context, s *sandbox.Sandbox) error {
-	fmt.Printf(`
+	_, err := fmt.Printf(`
 The sandbox is up, with the sample queues and Pipeline. In another terminal:
 
   export KUBECONFIG=%s
@@ -59,5 +59,5 @@ The sandbox is up, with the sample queues and Pipeline. In another terminal:
 Logs are in %s. Ctrl-C stops it and removes that folder.
 `, s.Kubeconfig, s.Tools, s.Dir)
 	<-ctx.Done()
-	return nil
+	return err
 }

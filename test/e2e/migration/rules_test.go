@@ -21,7 +21,9 @@ import (
 
 var _ = Describe("Rules", Serial, func() {
 	const event = "pipelinesascode.tekton.dev/event-type"
-	reloads := func() string { return regexp.MustCompile(`tekqueue_config_reloads_total\{.*\n.*`).FindString(metrics()) }
+	reloads := func() string {
+		return regexp.MustCompile(`tekqueue_config_reloads_total\{.*\n.*`).FindString(metrics())
+	}
 	configure := func(text string) {
 		GinkgoHelper()
 		before := reloads()

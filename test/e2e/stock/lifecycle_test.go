@@ -80,7 +80,7 @@ var _ = Describe("Ending a run", func() {
 					w.Finish("low", "one")
 				}
 				Expect(w.Outcome("low")).To(Equal("Cancelled"))
-				Expect(len(w.Pods().Of("low", "cleanup").Started()) == 1).To(Equal(runsFinally), "whether finally ran")
+				Expect(w.Pods().Of("low", "cleanup").Started()).To(HaveLen(map[bool]int{true: 1}[runsFinally]))
 				expectSettled(w)
 			},
 				Entry(nil, tektonv1.PipelineRunSpecStatus(tektonv1.PipelineRunSpecStatusCancelled)),

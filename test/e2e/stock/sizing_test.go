@@ -110,7 +110,8 @@ func randomRun(seed uint64, runtimeClass string) *RunBuilder {
 		if some(0.2) {
 			override.PodTemplate = &pod.Template{RuntimeClassName: &runtimeClass}
 		}
-		run.Override(override).Spec.PipelineSpec.Tasks = append(run.Spec.PipelineSpec.Tasks, task.PipelineTask)
+		run.Override(override)
+		run.Spec.PipelineSpec.Tasks = append(run.Spec.PipelineSpec.Tasks, task.PipelineTask)
 	}
 	return run
 }
