@@ -33,7 +33,7 @@ cluster: ## Build the local cluster's programs, once.
 test: unit e2e ## Run every test.
 
 unit: ## Run the tests that need no cluster.
-	go test ./api/... ./cmd/... ./internal/... ./test/cmd/... ./test/sandbox/...
+	go test $$(go list ./... | grep -v -e /test/e2e/ -e /test/integration)
 
 e2e: cluster ## Run the suites on a local cluster. GINKGO takes flags, such as --focus=preempt.
 	go tool ginkgo run --procs=6 --keep-going --timeout=30m $(GINKGO) ./test/integration ./test/e2e/...

@@ -87,10 +87,7 @@ func (j *job) patchPod(ctx context.Context, before, after *corev1.Pod) error {
 	if err != nil {
 		return err
 	}
-	// Asking for metadata back spares decoding the whole pod.
-	target := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}}
-	target.Namespace, target.Name = before.Namespace, before.Name
-	return j.client.Patch(ctx, target, client.RawPatch(types.MergePatchType, patch))
+	return j.client.Patch(ctx, metadataOf(corev1.SchemeGroupVersion.WithKind("Pod"), before), client.RawPatch(types.MergePatchType, patch))
 }
 
 func (j *job) endPod(ctx context.Context, end gate.End) error {
@@ -106,7 +103,7 @@ func (j *job) endPod(ctx context.Context, end gate.End) error {
 
 // letGo changes a held TaskRun's status, provided that it is still held.
 func (j *job) letGo(ctx context.Context, name string, status tektonv1.TaskRunSpecStatus, detach bool) error {
-	taskRun := j.TaskRuns[name].DeepCopy()
+	taskRun := j.TaskRuns[name]
 	operations := []jsonpatch.Operation{
 		jsonpatch.NewOperation("test", "/spec/status", tektonv1.TaskRunSpecStatusPending),
 		jsonpatch.NewOperation("replace", "/spec/status", status),
@@ -118,7 +115,7 @@ func (j *job) letGo(ctx context.Context, name string, status tektonv1.TaskRunSpe
 	if err != nil {
 		return err
 	}
-	switch err := j.client.Patch(ctx, taskRun, client.RawPatch(types.JSONPatchType, patch)); {
+	switch err := j.client.Patch(ctx, metadataOf(tektonv1.SchemeGroupVersion.WithKind("TaskRun"), taskRun), client.RawPatch(types.JSONPatchType, patch)); {
 	case apierrors.IsInvalid(err):
 		// The test failed: someone else changed the status, and the cache will say so.
 		return wait(time.Second)

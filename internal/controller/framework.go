@@ -7,7 +7,9 @@ import (
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
@@ -16,6 +18,7 @@ import (
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
 	"github.com/tekqueue/tekqueue/internal/metrics"
 	"github.com/tekqueue/tekqueue/internal/slim"
+	"github.com/tekqueue/tekqueue/internal/view"
 )
 
 // runFramework has Kueue's job framework create, start, evict or finish.
@@ -98,14 +101,25 @@ func (v frameworkView) Eventf(regarding, related runtime.Object, kind, reason, a
 }
 
 func (j *job) patchRun(ctx context.Context, patch client.Patch) error {
-	version := j.ResourceVersion
-	if err := j.client.Patch(ctx, j.PipelineRun, patch); err != nil {
+	data, err := patch.Data(j.PipelineRun)
+	if err != nil {
 		return err
 	}
-	if j.ResourceVersion != version {
-		j.ledger.replacedVersion = version
+	written := metadataOf(view.RunGVK, j.PipelineRun)
+	if err := j.client.Patch(ctx, written, client.RawPatch(patch.Type(), data)); err != nil {
+		return err
+	}
+	if written.ResourceVersion != j.ResourceVersion {
+		j.ledger.replacedVersion, j.ResourceVersion = j.ResourceVersion, written.ResourceVersion
 	}
 	return nil
+}
+
+// metadataOf is the target for a patch whose answer need not be decoded whole.
+func metadataOf(kind schema.GroupVersionKind, object client.Object) *metav1.PartialObjectMetadata {
+	target := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName()}}
+	target.SetGroupVersionKind(kind)
+	return target
 }
 
 // changeRun writes what change does to the run, unless the run has moved on.
