@@ -153,6 +153,9 @@ func (f *planFlags) planOne(ctx context.Context, from origin, run *tektonv1.Pipe
 	if err != nil {
 		return report{}, err
 	}
+	if _, err := planned.Encode(); err != nil {
+		planned.Warnings = append(planned.Warnings, "the controller would refuse this run: "+err.Error())
+	}
 	r := report{Plan: planned}
 	if input.Queue != nil {
 		r.queue = input.Queue.Name

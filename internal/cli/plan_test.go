@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -65,6 +66,20 @@ func TestPlanOfABarePipeline(t *testing.T) {
 	out, _, code := run("", "plan", "-f", samples+"pipeline.yaml")
 	NewWithT(t).Expect(code).To(BeZero())
 	NewWithT(t).Expect(out).To(And(ContainSubstring("Run multi-arch"), ContainSubstring(`the matrix of task "build" is not known`)))
+}
+
+func TestAPipelineThatIsNotAmongTheFilesIsNamed(t *testing.T) {
+	out, _, code := run("", "plan", "-f", samples+"multi-arch-run.yaml")
+	NewWithT(t).Expect(code).To(BeZero())
+	NewWithT(t).Expect(out).To(ContainSubstring(`Warning: the run is not sized: Pipeline "multi-arch" is not among the files`))
+}
+
+func TestMutate(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	g.Expect(os.WriteFile(filepath.Join(dir, "config.yaml"), []byte(`{queueName: q, cel: {expressions: ['label("ns", plrNamespace)']}}`), 0o644)).To(Succeed())
+	out, _, _ := run("\ufeffkind: Task\r\n---\r\nkind: PipelineRun\r\nmetadata: {name: r}\r\nspec: {}\r\n", "mutate", "--pipelinerun-file", "-", "--config-dir", dir, "-n", "team")
+	g.Expect(out).To(MatchYAML(`{kind: PipelineRun, spec: {status: PipelineRunPending},
+		metadata: {name: r, labels: {kueue.x-k8s.io/queue-name: q, ns: team, tekqueue.dev/managed: "true"}}}`))
 }
 
 func TestOneBadRunDoesNotHideTheOthers(t *testing.T) {

@@ -74,6 +74,10 @@ func (s *Scope) String(text string) string {
 	if !strings.Contains(text, "$(") {
 		return text
 	}
+	// Most texts that hold a reference are nothing else.
+	if value, found := s.resolve(text); found && isString(value) {
+		return value.StringVal
+	}
 	size := 0
 	return variable.ReplaceAllStringFunc(text, func(ref string) string {
 		value, found := s.resolve(ref)
@@ -164,6 +168,9 @@ func (s *Scope) resolve(ref string) (tektonv1.ParamValue, bool) {
 
 func parse(ref string) (name, index string) {
 	inner := ref[2 : len(ref)-1]
+	if name, plain := strings.CutPrefix(inner, "params."); plain && !strings.ContainsAny(name, "[]") {
+		return name, ""
+	}
 	if match := dotted.FindStringSubmatch(inner); match != nil {
 		return match[1], match[2]
 	}

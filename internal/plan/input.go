@@ -46,6 +46,8 @@ type Pipeline struct {
 	Annotations    map[string]string
 	Params         *params.Scope
 	Tasks, Finally []PipelineTask
+	// Unsized says why its tasks are not known.
+	Unsized string
 }
 
 // A PipelineTask makes pods if it has a Spec, and a child run if it has a Child.

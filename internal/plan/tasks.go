@@ -21,6 +21,9 @@ type level struct {
 
 // addTasks flattens the pipeline and its children into one graph.
 func (p *planner) addTasks() error {
+	if p.Pipeline.Unsized != "" {
+		p.warn("the run is not sized: %s", p.Pipeline.Unsized)
+	}
 	if _, err := p.addLevel(level{Pipeline: p.Pipeline, workspaces: p.runWorkspaces()}); err != nil {
 		return err
 	}

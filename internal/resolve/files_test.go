@@ -80,8 +80,9 @@ func TestErrorsGiveFileLineAndCause(t *testing.T) {
 		strings.Replace(task, "/v1", "/v9", 1):                           `stdin: line 1: cannot read apiVersion "tekton.dev/v9"`,
 		task + "          cpu: 3\n":                                      `line 13: mapping key "cpu" already defined`,
 		strings.Replace(task, "cpu: 2", `cpu: "1e-999999999"`, 1):        "stdin: line 12: Task.spec.steps[0].computeResources.requests.cpu: a quantity's exponent",
-		"\njust words":             "stdin: line 2: expected a Kubernetes object",
-		strings.Repeat("[", 20000): "exceeded max depth",
+		"```yaml\n" + task:                                               "stdin: line 1: found character",
+		"\njust words":                                                   "stdin: line 2: expected a Kubernetes object",
+		strings.Repeat("[", 20000):                                       "exceeded max depth",
 	} {
 		_, err := read(text)
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(says)))

@@ -48,7 +48,8 @@ func (o *Objects) Read(ctx context.Context, file string, text []byte) error {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("%s: %s", file, strings.TrimPrefix(err.Error(), "yaml: "))
+			// The parser gives no number for the first line.
+			return fmt.Errorf("%s: %s", file, strings.NewReplacer("yaml: found", "line 1: found", "yaml: ", "").Replace(err.Error()))
 		}
 		readLikeKubectl(&document)
 		if err := o.add(ctx, file, document.Content[0], "", ""); err != nil {

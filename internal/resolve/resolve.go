@@ -96,6 +96,9 @@ func Pipeline(ctx context.Context, source Source, run *tektonv1.PipelineRun, sta
 	w := &walker{Started: started, source: source, run: run, fetched: map[string]*tektonv1.Task{}}
 	scope := params.NewScope(nil, run.Spec.Params, w.context(run.Name, ""))
 	pipeline, err := w.pipeline(ctx, run.Spec.PipelineSpec, run.Spec.PipelineRef, site{runName: run.Name, params: run.Spec.Params, outer: scope}, run.Name)
+	if errors.Is(err, ErrNoMatch) {
+		return &plan.Pipeline{Params: scope, Unsized: err.Error()}, nil
+	}
 	return pipeline, cmp.Or(err, w.delay)
 }
 

@@ -53,6 +53,8 @@ var _ = Describe("With the patch and the stand-ins", func() {
 		w := NewWorld(Queue("amd64", "cpu=2"))
 		w.Submit(Run("waves", Task("a", "cpu=1").Over("n", strings.Fields("1 2 3 4 5 6 7 8")...).Blocks()))
 		first := w.AwaitRunning("waves", "a", 2)
+		// Only one replica serves the sandbox's webhooks, and without policies no pod can be made while it is down.
+		Eventually(func() int { return len(w.Run("waves").Status.ChildReferences) }).Should(Equal(8))
 
 		// The old leader comes back at once, to serve the webhooks, but has to wait for the lease like any other.
 		Sandbox.Tekqueue().Kill()
