@@ -15,20 +15,23 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
+	"github.com/tekqueue/tekqueue/test/sandbox/script"
 )
 
 const (
 	// The quota is room for this many runs at their peak.
 	room = 8
 	// inFlight runs are submitted and not finished at all times, which keeps the queue full.
-	inFlight = 4 * room
-	// The first runs all start together on an empty queue, so counting begins when they have ended.
-	warmUp, counted = room, 3 * room
+	inFlight = 7 * room / 2
+	// The first runs all start together on an empty queue, so counting begins after one length, and goes on for two.
+	warmUp, counted = 1, 2
 )
 
 // An outcome is one contender's on one shape.
 type outcome struct {
-	perUnit float64
+	// builds is the task work done while counting, in whole runs. Runs end in
+	// batches, so the number that ended, finished, is too coarse to compare.
+	builds, finished float64
 	// span is the median time from a run's first pod to its end, in units.
 	span float64
 	// mostUsed is the greatest part of the quota that started pods ever requested.
@@ -43,21 +46,23 @@ func reportBuilds(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\nBuilds finished for a fixed quota, as a ratio to the peer (unit %s, median of %d)\n\n", *unit, *repeats)
-	fmt.Println("| Shape | tekqueue | Pod integration | Start to finish, in units: peer, tekqueue, pods | Most of the quota used: peer, tekqueue | Gate delay |\n|---|---|---|---|---|---|")
+	fmt.Printf("\nBuilds finished for a fixed quota, as a ratio to the peer (runs of %s, median of %d)\n\n", *length, *repeats)
+	fmt.Println("| Shape | tekqueue | Pod integration | Runs that ended: peer, tekqueue, pods | Start to finish, in units: peer, tekqueue, pods | Most of the quota used: peer, tekqueue | Gate delay |\n|---|---|---|---|---|---|---|")
 	var bars []bar
 	mean := bar{label: "geometric mean", ours: 1, pods: 1}
 	for i, s := range shapes {
 		of := func(who int, figure func(outcome) float64) float64 {
 			return median(results[who], func(round []outcome) float64 { return figure(round[i]) })
 		}
-		rate, span, used := func(o outcome) float64 { return o.perUnit }, func(o outcome) float64 { return o.span }, func(o outcome) float64 { return o.mostUsed }
+		rate, span, used := func(o outcome) float64 { return o.builds }, func(o outcome) float64 { return o.span }, func(o outcome) float64 { return o.mostUsed }
 		b := bar{s.name, of(1, rate) / of(0, rate), of(2, rate) / of(0, rate)}
 		bars, mean.ours, mean.pods = append(bars, b), mean.ours*math.Pow(b.ours, 1/float64(len(shapes))), mean.pods*math.Pow(b.pods, 1/float64(len(shapes)))
-		fmt.Printf("| %s | %.2f | %.2f | %.1f, %.1f, %.1f | %.0f%%, %.0f%% | %.0f ms |\n", s.name, b.ours, b.pods, of(0, span), of(1, span), of(2, span),
+		ended := func(o outcome) float64 { return o.finished }
+		fmt.Printf("| %s | %.2f | %.2f | %.0f, %.0f, %.0f | %.1f, %.1f, %.1f | %.0f%%, %.0f%% | %.0f ms |\n", s.name, b.ours, b.pods,
+			of(0, ended), of(1, ended), of(2, ended), of(0, span), of(1, span), of(2, span),
 			100*of(0, used), 100*of(1, used), of(1, func(o outcome) float64 { return o.gateDelay.Seconds() * 1000 }))
 	}
-	fmt.Printf("| **%s** | **%.2f** | %.2f | | | |\n", mean.label, mean.ours, mean.pods)
+	fmt.Printf("| **%s** | **%.2f** | %.2f | | | | |\n", mean.label, mean.ours, mean.pods)
 	return drawChart(append(bars, mean))
 }
 
@@ -73,7 +78,7 @@ func measureBuilds(ctx context.Context, c contender) ([]outcome, error) {
 	for i, s := range shapes {
 		group.Go(func() (err error) {
 			// Apart, their first bursts do not swamp the control plane.
-			time.Sleep(time.Duration(i) * 3 * *unit)
+			time.Sleep(time.Duration(i) * *length / 16)
 			outcomes[i], err = (&feeder{arena: a, shape: s, declares: c.declares, namespace: fmt.Sprint("shape-", i)}).measure(ctx)
 			return err
 		})
@@ -91,12 +96,15 @@ type feeder struct {
 	peak      int64
 	submitted int
 
-	ends         []time.Time
-	spans, gates []float64
-	began, born  map[string]time.Time
-	using        map[string]int64
-	ended        map[string]bool
-	mostUsed     int64
+	from, until time.Time
+	// work is in millicore-seconds.
+	work, finished float64
+	credited       map[string]bool
+	spans, gates   []float64
+	began, born    map[string]time.Time
+	using          map[string]int64
+	ended          map[string]bool
+	mostUsed       int64
 }
 
 func (f *feeder) submit(ctx context.Context) error {
@@ -125,14 +133,20 @@ func (f *feeder) measure(ctx context.Context) (outcome, error) {
 		}
 		defer watches[i].Stop()
 	}
-	for len(f.ends) < warmUp+counted {
-		for f.submitted-len(f.ends) < inFlight {
-			if err := f.submit(ctx); err != nil {
-				return outcome{}, err
-			}
-		}
+	f.from, f.credited = time.Now().Add(warmUp**length), map[string]bool{}
+	f.until = f.from.Add(counted * *length)
+	submissions := time.Tick(200 * time.Millisecond)
+	for time.Now().Before(f.until) {
 		var event watch.Event
 		select {
+		case <-submissions:
+			if f.submitted-len(f.ended) < inFlight {
+				err = f.submit(ctx)
+			}
+			if err != nil {
+				return outcome{}, err
+			}
+			continue
 		case event = <-watches[0].ResultChan():
 		case event = <-watches[1].ResultChan():
 		}
@@ -140,11 +154,16 @@ func (f *feeder) measure(ctx context.Context) (outcome, error) {
 			return outcome{}, err
 		}
 	}
+	var perRun float64
+	for i, task := range f.run().Spec.PipelineSpec.Tasks {
+		lasts, _ := time.ParseDuration(task.TaskSpec.Metadata.Annotations[script.DurationAnnotation])
+		perRun += float64(planned.Tasks[i].Groups[0].Requests[corev1.ResourceCPU]) * lasts.Seconds()
+	}
 	self := func(x float64) float64 { return x }
 	return outcome{
-		perUnit: counted / (float64(f.ends[warmUp+counted-1].Sub(f.ends[warmUp-1])) / float64(*unit)), span: median(f.spans[warmUp:], self),
+		builds: f.work / perRun, finished: f.finished, span: median(f.spans, self),
 		mostUsed: float64(f.mostUsed) / float64(room*f.peak), gateDelay: time.Duration(median(f.gates, self)),
-	}, f.Client.DeleteAllOf(ctx, &tektonv1.PipelineRun{}, client.InNamespace(f.namespace))
+	}, nil
 }
 
 func (f *feeder) note(event watch.Event) error {
@@ -154,7 +173,9 @@ func (f *feeder) note(event watch.Event) error {
 		if result := object.Status.GetCondition(apis.ConditionSucceeded); result.IsFalse() {
 			return fmt.Errorf("%s failed: %s", object.Name, result.Message)
 		} else if result.IsTrue() && !f.ended[object.Name] {
-			f.ended[object.Name], f.ends, f.spans = true, append(f.ends, now), append(f.spans, float64(now.Sub(f.began[object.Name]))/float64(*unit))
+			if f.ended[object.Name] = true; now.After(f.from) {
+				f.finished, f.spans = f.finished+1, append(f.spans, float64(now.Sub(f.began[object.Name]))/float64(f.unit()))
+			}
 		}
 	case *corev1.Pod:
 		if event.Type == watch.Added {
@@ -166,6 +187,12 @@ func (f *feeder) note(event watch.Event) error {
 			if run := object.Labels["tekton.dev/pipelineRun"]; f.began[run].IsZero() {
 				f.began[run] = now
 			}
+		}
+		if object.Status.Phase == corev1.PodRunning && !f.credited[object.Name] {
+			// Only the task's own duration is work. The control plane's delays are not.
+			lasts, _ := time.ParseDuration(object.Annotations[script.DurationAnnotation])
+			within := min(lasts, f.until.Sub(now)) - max(0, f.from.Sub(now))
+			f.credited[object.Name], f.work = true, f.work+float64(f.using[object.Name])*max(0, within).Seconds()
 		}
 		if object.Status.Phase == corev1.PodSucceeded {
 			f.using[object.Name] = 0

@@ -22,7 +22,7 @@ var (
 	peer    = flag.String("peer", "", "path of a tekton-kueue binary; without one, tekqueue's own sizing: declared stands in")
 	parts   = flag.String("parts", "builds,bursts,memory", "what to measure")
 	repeats = flag.Int("repeats", 3, "how many times to measure; medians are reported")
-	unit    = flag.Duration("unit", 3*time.Second, "the unit of the shapes' durations")
+	length  = flag.Duration("length", 100*time.Second, "how long one run of each shape takes with nothing to wait for")
 	bursts  = flag.String("bursts", "200,2000", "sizes of the bursts")
 	stored  = flag.Int("stored", 10000, "runs in the cluster for the memory figure")
 	chart   = flag.String("chart", "", "file to draw the builds chart in, as SVG")

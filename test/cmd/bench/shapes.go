@@ -11,35 +11,42 @@ import (
 // A shape is a kind of pipeline.
 type shape struct {
 	name string
-	run  func() *builder.RunBuilder
+	// units is the length of its longest path.
+	units float64
+	build func(shape) *builder.RunBuilder
 }
 
-func task(name string, cpu, units float64, after ...string) *builder.TaskBuilder {
-	return builder.Task(name, fmt.Sprint("cpu=", cpu)).Lasts(time.Duration(units * float64(*unit))).After(after...)
+// unit makes every shape as long as every other, which keeps the control plane's load low and even.
+func (s shape) unit() time.Duration { return time.Duration(float64(*length) / s.units) }
+
+func (s shape) run() *builder.RunBuilder { return s.build(s) }
+
+func (s shape) task(name string, cpu, units float64, after ...string) *builder.TaskBuilder {
+	return builder.Task(name, fmt.Sprint("cpu=", cpu)).Lasts(time.Duration(units * float64(s.unit()))).After(after...)
 }
 
 // imageBuild has one build for each duration. They are separate tasks because
 // a simulated matrix has one duration for all of its cells.
-func imageBuild(durations ...float64) func() *builder.RunBuilder {
-	return func() *builder.RunBuilder {
-		tasks, builds := []*builder.TaskBuilder{task("clone", 1.35, 0.5), task("prefetch", 2, 1.5, "clone")}, []string(nil)
+func imageBuild(durations ...float64) func(shape) *builder.RunBuilder {
+	return func(s shape) *builder.RunBuilder {
+		tasks, builds := []*builder.TaskBuilder{s.task("clone", 1.35, 0.5), s.task("prefetch", 2, 1.5, "clone")}, []string(nil)
 		for i, units := range durations {
 			builds = append(builds, fmt.Sprint("build-", i))
-			tasks = append(tasks, task(builds[i], 7.5, units, "prefetch"), task(fmt.Sprint("clair-", i), 0.7, 2, "index"), task(fmt.Sprint("clamav-", i), 0.6, 4, "index"))
+			tasks = append(tasks, s.task(builds[i], 7.5, units, "prefetch"), s.task(fmt.Sprint("clair-", i), 0.7, 2, "index"), s.task(fmt.Sprint("clamav-", i), 0.6, 4, "index"))
 		}
-		return builder.Run("", append(tasks, task("index", 0.5, 0.5, builds...), task("sast", 1.1, 2, "index"), task("preflight", 1.1, 1, "index"))...)
+		return builder.Run("", append(tasks, s.task("index", 0.5, 0.5, builds...), s.task("sast", 1.1, 2, "index"), s.task("preflight", 1.1, 1, "index"))...)
 	}
 }
 
 var shapes = []shape{
-	{"four archs, uneven", imageBuild(5, 6, 12, 18)},
-	{"two archs", imageBuild(6, 6)},
-	{"one arch", imageBuild(6)},
-	{"build, then a long test", func() *builder.RunBuilder {
-		return builder.Run("", task("clone", 0.5, 1), task("build", 8, 5, "clone"), task("test", 1, 15, "build"))
+	{"four archs, uneven", 24.5, imageBuild(5, 6, 12, 18)},
+	{"two archs", 12.5, imageBuild(6, 6)},
+	{"one arch", 12.5, imageBuild(6)},
+	{"build, then a long test", 21, func(s shape) *builder.RunBuilder {
+		return builder.Run("", s.task("clone", 0.5, 1), s.task("build", 8, 5, "clone"), s.task("test", 1, 15, "build"))
 	}},
-	{"prepare, then train", func() *builder.RunBuilder {
-		return builder.Run("", task("clone", 0.5, 1), task("prepare", 1, 10, "clone"), task("train", 8, 10, "prepare"))
+	{"prepare, then train", 21, func(s shape) *builder.RunBuilder {
+		return builder.Run("", s.task("clone", 0.5, 1), s.task("prepare", 1, 10, "clone"), s.task("train", 8, 10, "prepare"))
 	}},
 }
 
