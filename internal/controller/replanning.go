@@ -6,9 +6,12 @@ import (
 	"slices"
 	"time"
 
+	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 	"sigs.k8s.io/kueue/pkg/controller/jobframework"
 	"sigs.k8s.io/kueue/pkg/workload"
 	workloadfinish "sigs.k8s.io/kueue/pkg/workload/finish"
@@ -34,7 +37,7 @@ func (j *job) keepPlanCurrent(ctx context.Context) error {
 		// MultiKueue has finished it, and the run's last status is on its way.
 		return nil
 	case workloadfinish.IsFinished(j.Workload):
-		return j.replaceWorkload(ctx, "its Workload was marked finished too early")
+		return j.outliveWorkload(ctx)
 	case j.decision.Outgrown != "":
 		return j.replaceWorkload(ctx, j.decision.Outgrown)
 	case j.IsSuspended() && j.IsAdmitted() && j.isTied() && !j.State.Record.Pinned && j.hasMoved():
@@ -59,6 +62,16 @@ func (j *job) keepPlanCurrent(ctx context.Context) error {
 		return err
 	}
 	return cmp.Or[error](j.client.Update(ctx, updated), wait(0))
+}
+
+// outliveWorkload handles a Workload that is finished while its run is not.
+func (j *job) outliveWorkload(ctx context.Context) error {
+	finished := meta.FindStatusCondition(j.Workload.Status.Conditions, kueue.WorkloadFinished)
+	// An admission check contradicts the flavor, and would do so again.
+	if finished.Reason == jobframework.FailedToStartFinishedReason && j.IsPending() {
+		return j.setOutcome(ctx, corev1.ConditionFalse, tektonv1.PipelineRunReasonFailed, "Kueue could not start the run: "+finished.Message)
+	}
+	return j.replaceWorkload(ctx, "its Workload was marked finished too early")
 }
 
 func (j *job) planFirst(ctx context.Context) error {

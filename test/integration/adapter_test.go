@@ -1,10 +1,13 @@
 package integration
 
 import (
+	"context"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
@@ -63,6 +66,17 @@ var _ = Describe("The adapter", func() {
 		w.AwaitCondition("early", kueue.WorkloadQuotaReserved, metav1.ConditionFalse)
 		Expect(w.Run("early").IsPending()).To(BeTrue())
 		Expect(w.Run("early").Generation).To(BeEquivalentTo(1))
+	})
+
+	It("fails a run whose admission check contradicts its flavor", func() {
+		w := NewWorld(Queue("amd64", "cpu=8"))
+		w.Submit(Run("torn", Task("a", "cpu=1")))
+		patch := `{"status":{"admissionChecks":[{"name":"c","state":"Ready","message":"","lastTransitionTime":"2030-01-01T00:00:00Z",` +
+			`"podSetUpdates":[{"name":"amd64","nodeSelector":{"node-type":"other"}}]}]}}`
+		Expect(Client.Status().Patch(context.Background(), w.Workload("torn").DeepCopy(), client.RawPatch(types.MergePatchType, []byte(patch)))).To(Succeed())
+		admit(w, "torn", []string{"amd64"})
+		Expect(w.Outcome("torn")).To(Equal("Failed"))
+		Expect(w.Run("torn").Status.Conditions[0].Message).To(ContainSubstring("conflict for nodeSelector"))
 	})
 
 	It("plans a waiting run again when its queue appears or changes, and keeps its turn", func() {
