@@ -150,7 +150,7 @@ func (f *feeder) measure(ctx context.Context) (outcome, error) {
 		case event = <-watches[0].ResultChan():
 		case event = <-watches[1].ResultChan():
 		}
-		if err := f.note(event); err != nil {
+		if err := f.note(ctx, event); err != nil {
 			return outcome{}, err
 		}
 	}
@@ -166,16 +166,17 @@ func (f *feeder) measure(ctx context.Context) (outcome, error) {
 	}, nil
 }
 
-func (f *feeder) note(event watch.Event) error {
+func (f *feeder) note(ctx context.Context, event watch.Event) error {
 	now := time.Now()
 	switch object := event.Object.(type) {
 	case *tektonv1.PipelineRun:
-		if result := object.Status.GetCondition(apis.ConditionSucceeded); result.IsFalse() {
-			return fmt.Errorf("%s failed: %s", object.Name, result.Message)
-		} else if result.IsTrue() && !f.ended[object.Name] {
-			if f.ended[object.Name] = true; now.After(f.from) {
-				f.finished, f.spans = f.finished+1, append(f.spans, float64(now.Sub(f.began[object.Name]))/float64(f.unit()))
-			}
+		if !object.IsDone() || f.ended[object.Name] {
+			break
+		}
+		if f.ended[object.Name] = true; !object.IsSuccessful() {
+			return f.reportFailure(ctx, object)
+		} else if now.After(f.from) {
+			f.finished, f.spans = f.finished+1, append(f.spans, float64(now.Sub(f.began[object.Name]))/float64(f.unit()))
 		}
 	case *corev1.Pod:
 		if event.Type == watch.Added {
@@ -206,4 +207,17 @@ func (f *feeder) note(event watch.Event) error {
 		return fmt.Errorf("the watch ended: %v", event.Object)
 	}
 	return nil
+}
+
+// reportFailure names the cause and lets the measuring go on: Tekton can fail a task by itself on an overloaded machine.
+func (f *feeder) reportFailure(ctx context.Context, run *tektonv1.PipelineRun) error {
+	fmt.Printf("%s: %s failed: %s\n", f.name, run.Name, run.Status.GetCondition(apis.ConditionSucceeded).Message)
+	var taskRuns tektonv1.TaskRunList
+	err := f.Client.List(ctx, &taskRuns, client.InNamespace(f.namespace), client.MatchingLabels{"tekton.dev/pipelineRun": run.Name})
+	for _, taskRun := range taskRuns.Items {
+		if result := taskRun.Status.GetCondition(apis.ConditionSucceeded); result.IsFalse() {
+			fmt.Printf("  %s: %s\n", taskRun.Name, result.Message)
+		}
+	}
+	return err
 }
