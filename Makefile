@@ -43,7 +43,7 @@ soak: cluster ## Put 500 runs through random faults. SOAK_SEED picks others.
 
 race: cluster ## Run the unit and integration tests under the race detector, which needs a C compiler.
 	CGO_ENABLED=1 go test -race ./api/... ./internal/...
-	CGO_ENABLED=1 GOFLAGS="$(GOFLAGS) -race" go test -count=1 ./test/integration
+	CGO_ENABLED=1 GOFLAGS="$(GOFLAGS) -race" GORACE=halt_on_error=1 go test -count=1 ./test/integration
 
 bench: cluster ## Compare with tekton-kueue, whose binary PEER names. BENCH takes flags, such as -repeats=1.
 	go test -run '^$$' -bench . ./internal/... ./test/corpus
