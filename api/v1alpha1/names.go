@@ -45,6 +45,8 @@ var (
 const (
 	// SchedulingGate keeps a pod from the scheduler until it is placed.
 	SchedulingGate = "tekqueue.dev/gate"
+	// SuspendingParent is the value of Kueue's pod-suspending-parent annotation on the pods that the policy gates.
+	SuspendingParent = "tekqueue"
 	// RunCountResource counts whole runs, where a ClusterQueue covers it.
 	RunCountResource = "tekton.dev/pipelineruns"
 	// FieldManager marks the controller's writes.

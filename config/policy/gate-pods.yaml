@@ -25,6 +25,14 @@ spec:
           has(object.spec.schedulingGates)
           ? [JSONPatch{op: 'add', path: '/spec/schedulingGates/-', value: {'name': 'tekqueue.dev/gate'}}]
           : [JSONPatch{op: 'add', path: '/spec/schedulingGates', value: [{'name': 'tekqueue.dev/gate'}]}]
+    # Without this mark Kueue looks for a pod's TaskRun in its cache, and refuses the pod if that lags, which fails the task.
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          !('tekton.dev/taskRun' in object.metadata.labels) ? []
+          : has(object.metadata.annotations)
+          ? [JSONPatch{op: 'add', path: '/metadata/annotations/kueue.x-k8s.io~1pod-suspending-parent', value: 'tekqueue'}]
+          : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {'kueue.x-k8s.io/pod-suspending-parent': 'tekqueue'}}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding

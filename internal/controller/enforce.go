@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -63,7 +62,7 @@ func (j *job) startPod(ctx context.Context, start gate.Start) error {
 		placed.Spec.Tolerations = placement.MergeTolerations(placed.Spec.Tolerations, served.Spec.Tolerations)
 	}
 	metav1.SetMetaDataLabel(&placed.ObjectMeta, v1alpha1.RunUIDLabel, string(j.UID))
-	placed.Spec.SchedulingGates = slices.DeleteFunc(placed.Spec.SchedulingGates, func(g corev1.PodSchedulingGate) bool { return g.Name == v1alpha1.SchedulingGate })
+	view.LiftGates(placed)
 
 	switch err := j.patchPod(ctx, gated, placed); {
 	case err == nil:

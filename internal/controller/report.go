@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	podconstants "sigs.k8s.io/kueue/pkg/controller/jobs/pod/constants"
 
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
 	"github.com/tekqueue/tekqueue/internal/metrics"
@@ -43,7 +42,7 @@ func (j *job) report() {
 
 func (j *job) reportPods() {
 	for _, pod := range j.Pods {
-		if view.HasGate(pod, podconstants.SchedulingGateName) {
+		if view.IsQueuedByKueue(pod) {
 			j.say(corev1.EventTypeWarning, v1alpha1.ReasonQueuedTwice, "",
 				"Kueue is queueing this run's pods a second time, which charges them twice and can deadlock. An admin must add "+
 					"PipelineRun.v1.tekton.dev and TaskRun.v1.tekton.dev to integrations.externalFrameworks in Kueue's configuration, and let Kueue read both kinds")

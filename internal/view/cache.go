@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 	kueueconstants "sigs.k8s.io/kueue/pkg/controller/constants"
+	podconstants "sigs.k8s.io/kueue/pkg/controller/jobs/pod/constants"
 	"sigs.k8s.io/kueue/pkg/workloadslicing"
 
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
@@ -87,7 +88,7 @@ func readOnRun(key string) bool {
 
 func trimPod(pod *corev1.Pod) {
 	pod.Labels = keep(pod.Labels, among(pipeline.PipelineRunLabelKey, v1alpha1.RunUIDLabel, podSetLabel, assistantLabel))
-	pod.Annotations = keep(pod.Annotations, among(AssistantAnnotation))
+	pod.Annotations = keep(pod.Annotations, among(AssistantAnnotation, podconstants.SuspendedByParentAnnotation))
 	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 	spec := corev1.PodSpec{
 		// The whole pod's requests are kept here, in place of its containers.

@@ -14,7 +14,6 @@ import (
 	"k8s.io/utils/ptr"
 	kueueconstants "sigs.k8s.io/kueue/pkg/constants"
 
-	"github.com/tekqueue/tekqueue/api/v1alpha1"
 	"github.com/tekqueue/tekqueue/internal/gate"
 	"github.com/tekqueue/tekqueue/internal/placement"
 	"github.com/tekqueue/tekqueue/internal/plan"
@@ -181,11 +180,3 @@ func (o *observer) addPod(pod *corev1.Pod) gate.Pod {
 	}
 	return described
 }
-
-// HasGate reports whether a pod has a scheduling gate.
-func HasGate(pod *corev1.Pod, name string) bool {
-	return slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: name})
-}
-
-// IsGated reports whether a pod has ours.
-func IsGated(pod *corev1.Pod) bool { return HasGate(pod, v1alpha1.SchedulingGate) }

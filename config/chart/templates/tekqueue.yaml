@@ -880,6 +880,12 @@ spec:
         [JSONPatch{op: ''add'', path: ''/spec/schedulingGates'', value: [{''name'':
         ''tekqueue.dev/gate''}]}]'
     patchType: JSONPatch
+  - jsonPatch:
+      expression: '!(''tekton.dev/taskRun'' in object.metadata.labels) ? [] : has(object.metadata.annotations)
+        ? [JSONPatch{op: ''add'', path: ''/metadata/annotations/kueue.x-k8s.io~1pod-suspending-parent'',
+        value: ''tekqueue''}] : [JSONPatch{op: ''add'', path: ''/metadata/annotations'',
+        value: {''kueue.x-k8s.io/pod-suspending-parent'': ''tekqueue''}}]'
+    patchType: JSONPatch
   reinvocationPolicy: Never
 {{- end }}
 ---

@@ -12,6 +12,7 @@ import (
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
 	. "github.com/tekqueue/tekqueue/test/builder"
 	. "github.com/tekqueue/tekqueue/test/harness"
+	"github.com/tekqueue/tekqueue/test/sandbox"
 )
 
 var _ = Describe("With the patch and the stand-ins", func() {
@@ -69,5 +70,14 @@ var _ = Describe("With the patch and the stand-ins", func() {
 		Expect(w.Pods().MostAtOnce()).To(Equal(2))
 		Expect(w.Outcome("waves")).To(Equal("Succeeded"))
 		Expect(w.Pods().Started()).To(HaveLen(8))
+	})
+
+	It("names the fix when Kueue queues a run's pods again", Serial, func() {
+		Expect(Sandbox.RestartKueue(ctx, sandbox.KueueOptions{IgnorantOfTekton: true})).To(Succeed())
+		DeferCleanup(func() { Expect(Sandbox.RestartKueue(ctx, sandbox.KueueOptions{})).To(Succeed()) })
+		w := NewWorld(Queue("amd64", "cpu=1"))
+		w.Submit(Run("twice", Task("a", "cpu=1")))
+		w.AwaitEvent("twice", v1alpha1.ReasonQueuedTwice, "externalFrameworks", "PipelineRun.v1.tekton.dev", "TaskRun.v1.tekton.dev")
+		Eventually(w.Workloads).Should(HaveLen(2))
 	})
 })

@@ -9,12 +9,12 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/tekqueue/tekqueue/api/v1alpha1"
 	. "github.com/tekqueue/tekqueue/test/builder"
 	. "github.com/tekqueue/tekqueue/test/harness"
-	"github.com/tekqueue/tekqueue/test/sandbox"
 )
 
 var _ = Describe("With a part of the cluster down or misconfigured", Serial, func() {
@@ -58,12 +58,18 @@ var _ = Describe("With a part of the cluster down or misconfigured", Serial, fun
 		Expect(w.Pods().Placements()).To(ConsistOf("a@arm64", "b@arm64", "b@arm64"))
 	})
 
-	It("names the fix when Kueue queues a run's pods again", func() {
-		Expect(Sandbox.RestartKueue(ctx, sandbox.KueueOptions{IgnorantOfTekton: true})).To(Succeed())
-		DeferCleanup(func() { Expect(Sandbox.RestartKueue(ctx, kueueOptions)).To(Succeed()) })
+	It("takes a pod whose TaskRun Kueue has not seen yet", func() {
 		w := NewWorld(Queue("amd64", "cpu=1"))
-		w.Submit(Run("twice", Task("a", "cpu=1")))
-		w.AwaitEvent("twice", v1alpha1.ReasonQueuedTwice, "externalFrameworks", "PipelineRun.v1.tekton.dev", "TaskRun.v1.tekton.dev")
-		Eventually(w.Workloads).Should(HaveLen(2))
+		w.Submit(Run("early", Task("a", "cpu=1").Blocks()))
+		pod := w.AwaitRunning("early", "a", 1)[0].Pod
+		twin := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: "twin", Labels: pod.Labels, OwnerReferences: slices.Clone(pod.OwnerReferences)},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "step-a", Image: "image"}}},
+		}
+		twin.OwnerReferences[0].Name = "unseen"
+		Expect(Client.Create(ctx, twin, client.DryRunAll)).To(Succeed())
+		w.Finish("early", "a")
+		w.AwaitSuccess("early")
+		Expect(w.Workloads()).To(HaveLen(1))
 	})
 })
