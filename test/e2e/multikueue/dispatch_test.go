@@ -41,8 +41,9 @@ var _ = Describe("A run submitted to the hub", Serial, func() {
 	}
 	end := func(pods []corev1.Pod) {
 		for _, pod := range pods {
+			patch := client.MergeFrom(pod.DeepCopy())
 			pod.Annotations[script.DurationAnnotation] = "0s"
-			Expect(worker.Client.Update(ctx, &pod)).To(Succeed())
+			Expect(worker.Client.Patch(ctx, &pod, patch)).To(Succeed())
 		}
 	}
 	reason := func(run string) string { return w.Run(run).Status.GetCondition(apis.ConditionSucceeded).GetReason() }
