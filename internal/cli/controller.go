@@ -85,11 +85,11 @@ func (f *controllerFlags) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	mgr, err := f.newManager(restConfig)
+	mgr, err := f.newManager(ctx, restConfig)
 	if err != nil {
 		return err
 	}
-	if err := controller.Setup(ctx, mgr, controller.Options{Config: configuration, TektonNamespace: f.tektonNamespace, MaxPodSets: versions.MaxPodSets}); err != nil {
+	if err := controller.Setup(mgr, controller.Options{Config: configuration, TektonNamespace: f.tektonNamespace, MaxPodSets: versions.MaxPodSets}); err != nil {
 		return err
 	}
 	// Every replica serves intake, so this cache does not wait for the lease.
@@ -129,7 +129,7 @@ func (f *controllerFlags) preflight(ctx context.Context, restConfig *rest.Config
 	return versions, review.Status.UserInfo.Username, err
 }
 
-func (f *controllerFlags) newManager(restConfig *rest.Config) (ctrl.Manager, error) {
+func (f *controllerFlags) newManager(ctx context.Context, restConfig *rest.Config) (ctrl.Manager, error) {
 	host, portText, err := net.SplitHostPort(f.webhookAddress)
 	port, portErr := strconv.Atoi(portText)
 	if err := cmp.Or(err, portErr); err != nil {
@@ -145,7 +145,7 @@ func (f *controllerFlags) newManager(restConfig *rest.Config) (ctrl.Manager, err
 		serve = append(serve, keeper.Serve)
 	}
 	mgr, err := ctrl.NewManager(restConfig, ctrl.Options{
-		Scheme: scheme, Cache: view.CacheOptions(f.tektonNamespace),
+		Scheme: scheme, NewCache: view.NewCache(ctx, f.tektonNamespace),
 		LeaderElection: f.leaderElect, LeaderElectionID: "tekqueue", LeaderElectionNamespace: f.namespace, LeaderElectionReleaseOnCancel: true,
 		WebhookServer: webhookserver.NewServer(webhookserver.Options{Host: host, Port: port, CertDir: f.certDir, TLSOpts: serve}),
 		Metrics: metricsserver.Options{

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"flag"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -109,18 +108,5 @@ func TestUsageErrors(t *testing.T) {
 		_, errOut, code := run("", args...)
 		NewWithT(t).Expect(errOut).To(ContainSubstring(says))
 		NewWithT(t).Expect(code).To(Equal(1))
-	}
-}
-
-func BenchmarkPlanCommand(b *testing.B) {
-	for _, size := range [][2]int{{16, 1}, {100, 256}, {1000, 256}} {
-		text := asYAML(Ladder(size[0], size[1]))
-		b.Run(fmt.Sprintf("tasks=%d/cells=%d", size[0], size[1]), func(b *testing.B) {
-			for b.Loop() {
-				if _, errOut, code := run(text, "plan", "-f", "-", "-o", "json"); code != 0 {
-					b.Fatal(errOut)
-				}
-			}
-		})
 	}
 }

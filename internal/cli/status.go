@@ -20,6 +20,7 @@ import (
 	"github.com/tekqueue/tekqueue/internal/slim"
 	"github.com/tekqueue/tekqueue/internal/status"
 	"github.com/tekqueue/tekqueue/internal/view"
+	"github.com/tekqueue/tekqueue/internal/wire"
 )
 
 const watchInterval = 2 * time.Second
@@ -64,7 +65,7 @@ func (f *statusFlags) show(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	live, err := client.New(restConfig, client.Options{Scheme: scheme})
+	live, err := wire.NewClient(restConfig, client.Options{Scheme: scheme})
 	if err != nil {
 		return err
 	}
@@ -104,17 +105,16 @@ func withoutWaits(reports []status.Report) []byte {
 }
 
 func (f *statusFlags) gather(ctx context.Context, live client.Reader) ([]status.Report, error) {
-	reader, runs, err := view.Snapshot(ctx, live, f.namespace)
+	reader, runs, err := view.Snapshot(ctx, live, client.ObjectKey{Namespace: f.namespace, Name: f.run})
 	if err != nil {
 		return nil, err
 	}
-	runs = slices.Clone(runs)
-	slices.SortStableFunc(runs, func(a, b slim.PipelineRun) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	slices.SortStableFunc(runs, func(a, b *slim.PipelineRun) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	reports := []status.Report{}
-	for i := range runs {
+	for _, listed := range runs {
 		// A child is part of its parent's report.
-		root := reader.RootOf(ctx, &runs[i])
-		if (f.run == "" && root != &runs[i]) || (f.run != "" && runs[i].Name != f.run) {
+		root := reader.RootOf(ctx, listed)
+		if (f.run == "" && root != listed) || (f.run != "" && listed.Name != f.run) {
 			continue
 		}
 		wl, _, err := reader.Workloads(ctx, client.ObjectKeyFromObject(root), root)

@@ -86,7 +86,7 @@ func (j *job) patchPod(ctx context.Context, before, after *corev1.Pod) error {
 	if err != nil {
 		return err
 	}
-	return j.client.Patch(ctx, metadataOf(corev1.SchemeGroupVersion.WithKind("Pod"), before), client.RawPatch(types.MergePatchType, patch))
+	return j.client.Patch(ctx, metadataOf(corev1.SchemeGroupVersion.WithKind("Pod"), client.ObjectKeyFromObject(before)), client.RawPatch(types.MergePatchType, patch))
 }
 
 func (j *job) endPod(ctx context.Context, end gate.End) error {
@@ -114,7 +114,7 @@ func (j *job) letGo(ctx context.Context, name string, status tektonv1.TaskRunSpe
 	if err != nil {
 		return err
 	}
-	switch err := j.client.Patch(ctx, metadataOf(tektonv1.SchemeGroupVersion.WithKind("TaskRun"), taskRun), client.RawPatch(types.JSONPatchType, patch)); {
+	switch err := j.client.Patch(ctx, metadataOf(tektonv1.SchemeGroupVersion.WithKind("TaskRun"), client.ObjectKeyFromObject(taskRun)), client.RawPatch(types.JSONPatchType, patch)); {
 	case apierrors.IsInvalid(err):
 		// The test failed: someone else changed the status, and the cache will say so.
 		return wait(time.Second)

@@ -73,6 +73,13 @@ func (v frameworkView) List(ctx context.Context, list client.ObjectList, options
 	return nil
 }
 
+// Create and Status go by the client that decodes its answers quickly.
+func (v frameworkView) Create(ctx context.Context, object client.Object, options ...client.CreateOption) error {
+	return v.job.live.Create(ctx, object, options...)
+}
+
+func (v frameworkView) Status() client.SubResourceWriter { return v.job.live.Status() }
+
 func (v frameworkView) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.PatchOption) error {
 	if object != client.Object(v.job.PipelineRun) {
 		return v.Client.Patch(ctx, object, patch, options...)
@@ -105,7 +112,7 @@ func (j *job) patchRun(ctx context.Context, patch client.Patch) error {
 	if err != nil {
 		return err
 	}
-	written := metadataOf(view.RunGVK, j.PipelineRun)
+	written := metadataOf(view.RunGVK, client.ObjectKeyFromObject(j.PipelineRun))
 	if err := j.client.Patch(ctx, written, client.RawPatch(patch.Type(), data)); err != nil {
 		return err
 	}
@@ -115,9 +122,9 @@ func (j *job) patchRun(ctx context.Context, patch client.Patch) error {
 	return nil
 }
 
-// metadataOf is the target for a patch whose answer need not be decoded whole.
-func metadataOf(kind schema.GroupVersionKind, object client.Object) *metav1.PartialObjectMetadata {
-	target := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName()}}
+// metadataOf is the target for a request whose answer need not be decoded whole.
+func metadataOf(kind schema.GroupVersionKind, key client.ObjectKey) *metav1.PartialObjectMetadata {
+	target := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	target.SetGroupVersionKind(kind)
 	return target
 }

@@ -15,7 +15,6 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 	kueueconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 	"sigs.k8s.io/kueue/pkg/workload"
-	workloadfinish "sigs.k8s.io/kueue/pkg/workload/finish"
 
 	"github.com/tekqueue/tekqueue/internal/gate"
 	"github.com/tekqueue/tekqueue/internal/slim"
@@ -76,7 +75,7 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (reche
 			return recheckIn, err
 		}
 	}
-	if run == nil || run.DeletionTimestamp != nil || r.reader.RootOf(ctx, run) != run || isSettled(run, wl) {
+	if run == nil || run.DeletionTimestamp != nil || r.reader.RootOf(ctx, run) != run || view.IsSettled(run, wl) {
 		r.ledgers.close(key)
 		return recheckIn, nil
 	}
@@ -86,10 +85,6 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (reche
 		return recheckIn, err
 	}
 	return sooner(recheckIn, j.decision.RecheckIn), j.advance(ctx)
-}
-
-func isSettled(run *slim.PipelineRun, wl *kueue.Workload) bool {
-	return run.Status.Done() && (wl == nil || (workloadfinish.IsFinished(wl) && len(wl.Finalizers) == 0))
 }
 
 // advance takes a run one step further.
@@ -117,8 +112,7 @@ func (r *reconciler) settleOrphan(ctx context.Context, key client.ObjectKey, wl 
 		return 0, nil
 	}
 	owner := metav1.GetControllerOfNoCopy(wl).UID
-	latest := &metav1.PartialObjectMetadata{}
-	latest.SetGroupVersionKind(view.RunGVK)
+	latest := metadataOf(view.RunGVK, key)
 	if err := r.live.Get(ctx, key, latest); client.IgnoreNotFound(err) != nil {
 		return 0, err
 	}

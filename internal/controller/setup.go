@@ -37,7 +37,7 @@ import (
 // +kubebuilder:rbac:groups=scheduling.k8s.io,resources=priorityclasses,verbs=list;watch
 // +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,resourceNames=workloads.kueue.x-k8s.io,verbs=get
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations,verbs=list;watch
-// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations,resourceNames=tekqueue,verbs=get;update
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations,resourceNames=tekqueue;before-kueue.tekqueue.dev,verbs=get;update
 // +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
@@ -53,8 +53,8 @@ type Options struct {
 	TektonNamespace string
 }
 
-// Setup adds the controller to a manager that was made with view.NewScheme and view.CacheOptions.
-func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
+// Setup adds the controller to a manager that was made with view.NewScheme and view.NewCache.
+func Setup(mgr ctrl.Manager, options Options) error {
 	live, err := resolve.NewClient(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return err
@@ -65,9 +65,6 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		live:    client.WithFieldOwner(live, v1alpha1.FieldManager),
 		reader:  view.Reader{Reader: mgr.GetClient()},
 		events:  mgr.GetEventRecorder(v1alpha1.FieldManager),
-	}
-	if err := view.AddIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
-		return err
 	}
 	b := ctrl.NewControllerManagedBy(mgr).Named("pipelinerun").WithOptions(controller.Options{
 		MaxConcurrentReconciles: workers,

@@ -7,6 +7,10 @@ import (
 // giveBack returns the shares beyond the peak of what is left of the run.
 func (d *decider) giveBack() {
 	d.Returned = make(map[string]int64, len(d.Reservations))
+	if d.Placement == nil {
+		// The run has yet to start, as most have, so all of it is left.
+		return
+	}
 	left, graph := d.left(), d.Record.Graph()
 	for _, r := range d.Reservations {
 		keep := r.Count

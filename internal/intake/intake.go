@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	kjson "sigs.k8s.io/json"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 	kueueconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 
@@ -37,7 +37,7 @@ type run struct {
 
 func decode(data []byte) (*run, error) {
 	var r run
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &r); err != nil {
+	if err := json.Unmarshal(data, &r); err != nil {
 		return nil, err
 	}
 	if r.Spec == nil {

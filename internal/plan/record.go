@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -164,7 +165,7 @@ func (r *Record) Encode() (string, error) {
 // DecodeRecord reads a stored record.
 func DecodeRecord(text string) (*Record, error) {
 	var r Record
-	if err := json.Unmarshal([]byte(text), &r); err != nil {
+	if err := jsonv2.Unmarshal([]byte(text), &r); err != nil {
 		return nil, fmt.Errorf("reading the stored plan: %w", err)
 	}
 	if r.Version != recordVersion {

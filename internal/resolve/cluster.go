@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	"github.com/tekqueue/tekqueue/internal/wire"
 )
 
 // ErrNotFound is within a Failure for a Pipeline or Task that the namespace lacks.
@@ -94,5 +96,5 @@ func NewClient(config *rest.Config, options client.Options) (client.Client, erro
 	if err := builder.AddToScheme(options.Scheme); err != nil {
 		return nil, err
 	}
-	return client.New(config, options)
+	return wire.NewClient(config, options)
 }

@@ -1,172 +1,108 @@
 package view
 
 import (
+	"context"
 	"errors"
-	"maps"
-	"slices"
-	"strings"
+	"time"
 
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
-	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
-	kueueconstants "sigs.k8s.io/kueue/pkg/controller/constants"
-	podconstants "sigs.k8s.io/kueue/pkg/controller/jobs/pod/constants"
-	"sigs.k8s.io/kueue/pkg/workloadslicing"
 
-	"github.com/tekqueue/tekqueue/api/v1alpha1"
-	"github.com/tekqueue/tekqueue/internal/placement"
 	"github.com/tekqueue/tekqueue/internal/slim"
+	"github.com/tekqueue/tekqueue/internal/wire"
 )
-
-// Tekton's names for an affinity assistant, on the pods that follow it and on its own.
-const (
-	AssistantAnnotation = "pipeline.tekton.dev/affinity-assistant"
-	assistantLabel      = "app.kubernetes.io/instance"
-)
-
-// PodSelector picks the pods and TaskRuns of queued runs.
-var PodSelector = having(kueueconstants.QueueLabel, pipeline.PipelineRunLabelKey)
-
-func having(keys ...string) labels.Selector {
-	selector, err := labels.Parse(strings.Join(keys, ","))
-	utilruntime.Must(err)
-	return selector
-}
-
-// CacheOptions keep only the objects of managed runs, and of those only what is read.
-func CacheOptions(tektonNamespace string) cache.Options {
-	return cache.Options{
-		DefaultTransform: trim,
-		ByObject: map[client.Object]cache.ByObject{
-			&slim.PipelineRun{}:       {Label: having(kueueconstants.QueueLabel)},
-			&slim.TaskRun{}:           {Label: PodSelector},
-			&corev1.Pod{}:             {Label: PodSelector},
-			&slim.ResolutionRequest{}: {Label: having(v1alpha1.ManagedLabel)},
-			&corev1.ConfigMap{}:       {Namespaces: map[string]cache.Config{tektonNamespace: {}}},
-		},
-	}
-}
-
-func trim(item any) (any, error) {
-	object, isObject := item.(metav1.Object)
-	if !isObject {
-		return item, nil
-	}
-	object.SetManagedFields(nil)
-	switch object := item.(type) {
-	case *slim.PipelineRun:
-		object.Labels, object.Annotations = keep(object.Labels, readOnRun), keep(object.Annotations, readOnRun)
-	case *slim.TaskRun:
-		object.Labels, object.Annotations = keep(object.Labels, among(pipeline.PipelineTaskLabelKey)), keep(object.Annotations, among(AssistantAnnotation))
-	case *corev1.Pod:
-		trimPod(object)
-	case *kueue.Workload:
-		if owner := metav1.GetControllerOfNoCopy(object); owner != nil && owner.Kind != RunGVK.Kind {
-			object.Spec, object.Status, object.Labels, object.Annotations = kueue.WorkloadSpec{}, kueue.WorkloadStatus{}, nil, nil
-		}
-	case *metav1.PartialObjectMetadata:
-		object.Labels, object.Annotations = keep(object.Labels, among(corev1.LabelArchStable)), nil
-	}
-	return item, nil
-}
-
-// readOnRun leaves out the one Kueue annotation that would make the framework treat a run as an elastic job.
-func readOnRun(key string) bool {
-	return key == pipeline.PipelineTaskLabelKey || strings.HasPrefix(key, "tekqueue.dev/") ||
-		(strings.Contains(key, "kueue.x-k8s.io/") && key != workloadslicing.EnabledAnnotationKey)
-}
-
-func trimPod(pod *corev1.Pod) {
-	pod.Labels = keep(pod.Labels, among(pipeline.PipelineRunLabelKey, v1alpha1.RunUIDLabel, podSetLabel, assistantLabel))
-	pod.Annotations = keep(pod.Annotations, among(AssistantAnnotation, podconstants.SuspendedByParentAnnotation))
-	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-	spec := corev1.PodSpec{
-		// The whole pod's requests are kept here, in place of its containers.
-		Overhead:        requests,
-		NodeName:        pod.Spec.NodeName,
-		NodeSelector:    pod.Spec.NodeSelector,
-		SchedulingGates: pod.Spec.SchedulingGates,
-		Affinity:        placement.WithRequiredTerms(nil, placement.RequiredTerms(pod.Spec.Affinity)),
-	}
-	for _, volume := range pod.Spec.Volumes {
-		if volume.PersistentVolumeClaim != nil {
-			spec.Volumes = append(spec.Volumes, volume)
-		}
-	}
-	status := corev1.PodStatus{}
-	if HasEnded(pod) {
-		status.Phase = pod.Status.Phase
-	} else {
-		spec.Tolerations, spec.ActiveDeadlineSeconds = pod.Spec.Tolerations, pod.Spec.ActiveDeadlineSeconds
-	}
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable {
-			status.Conditions = []corev1.PodCondition{{Type: c.Type, Reason: c.Reason, Message: c.Message}}
-		}
-	}
-	pod.Spec, pod.Status = spec, status
-}
-
-// HasEnded reports whether a pod has stopped for good.
-func HasEnded(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
-func among(keys ...string) func(string) bool {
-	return func(key string) bool { return slices.Contains(keys, key) }
-}
-
-// keep makes a new map, since one that entries are deleted from stays as large.
-func keep(entries map[string]string, wanted func(string) bool) map[string]string {
-	var kept map[string]string
-	for key, value := range entries {
-		if wanted(key) {
-			if kept == nil {
-				kept = map[string]string{}
-			}
-			kept[key] = value
-		}
-	}
-	return kept
-}
-
-// ChangedWhatIsRead drops the updates that touch only what was trimmed, or that say a run is still going.
-func ChangedWhatIsRead(e event.UpdateEvent) bool {
-	old, now := e.ObjectOld, e.ObjectNew
-	if old.GetUID() != now.GetUID() || !old.GetDeletionTimestamp().Equal(now.GetDeletionTimestamp()) ||
-		!maps.Equal(old.GetLabels(), now.GetLabels()) || !maps.Equal(old.GetAnnotations(), now.GetAnnotations()) {
-		return true
-	}
-	switch now := now.(type) {
-	case *slim.PipelineRun:
-		old := old.(*slim.PipelineRun)
-		return old.Generation != now.Generation || old.Status.Done() != now.Status.Done() ||
-			(now.Spec.ManagedBy != "" && !old.Status.StartTime.Equal(now.Status.StartTime)) ||
-			!slices.Equal(old.Status.ChildReferences, now.Status.ChildReferences) || !slices.Equal(old.Status.SkippedTasks, now.Status.SkippedTasks)
-	case *slim.TaskRun:
-		old := old.(*slim.TaskRun)
-		return old.Spec.Status != now.Spec.Status || old.Status.Done() != now.Status.Done()
-	case *slim.ResolutionRequest:
-		return now.Status.Done()
-	case *corev1.Pod:
-		old := old.(*corev1.Pod)
-		return !equality.Semantic.DeepEqual(&old.Spec, &now.Spec) || !equality.Semantic.DeepEqual(&old.Status, &now.Status)
-	}
-	return true
-}
 
 // NewScheme is the scheme for a Reader, in which Tekton's kinds are slim.
 func NewScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
 	return scheme, errors.Join(clientgoscheme.AddToScheme(scheme), kueue.AddToScheme(scheme), slim.AddToScheme(scheme))
+}
+
+// NewCache makes a manager's cache fit for a Reader. It keeps only the objects
+// of managed runs, and of those only what is read.
+func NewCache(ctx context.Context, tektonNamespace string) cache.NewCacheFunc {
+	return func(config *rest.Config, options cache.Options) (cache.Cache, error) {
+		live, err := wire.NewClient(config, client.Options{Scheme: options.Scheme, Mapper: options.Mapper, HTTPClient: options.HTTPClient})
+		if err != nil {
+			return nil, err
+		}
+		f := &filler{live: live, stores: map[*source]toolscache.Store{}}
+		options.DefaultTransform, options.NewInformer = trim, f.newInformer
+		options.ByObject = map[client.Object]cache.ByObject{&corev1.ConfigMap{}: {Namespaces: map[string]cache.Config{tektonNamespace: {}}}}
+		if f.cache, err = cache.New(config, options); err != nil {
+			return nil, err
+		}
+		for _, kind := range Kinds() {
+			if err := f.cache.IndexField(ctx, kind, belongsTo, indexKeys); err != nil {
+				return nil, err
+			}
+		}
+		return f.cache, f.forgetAsRunsSettle(ctx)
+	}
+}
+
+// A filler feeds a cache from the sources.
+type filler struct {
+	live   client.WithWatch
+	cache  cache.Cache
+	stores map[*source]toolscache.Store
+}
+
+func (f *filler) newInformer(usual toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+	s := sourceOf(kind)
+	if s == nil {
+		return toolscache.NewSharedIndexInformer(usual, kind, resync, indexers)
+	}
+	informer := toolscache.NewSharedIndexInformer(&toolscache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) { return f.list(ctx, s) },
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return f.watch(ctx, s, options)
+		},
+	}, kind, resync, indexers)
+	f.stores[s] = informer.GetStore()
+	return informer
+}
+
+// awaitRuns holds back the kinds that can be spent until it is known which runs are settled.
+func (f *filler) awaitRuns(ctx context.Context, s *source) error {
+	if s != taskRunSource && s != podSource {
+		return nil
+	}
+	_, runsErr := f.cache.GetInformer(ctx, runSource.object)
+	_, workloadsErr := f.cache.GetInformer(ctx, workloadSource.object)
+	return errors.Join(runsErr, workloadsErr)
+}
+
+func (f *filler) list(ctx context.Context, s *source) (runtime.Object, error) {
+	if err := f.awaitRuns(ctx, s); err != nil {
+		return nil, err
+	}
+	var kept []runtime.Object
+	version, err := s.read(ctx, f.live, client.ListOptions{}, func(object client.Object) {
+		if !(Reader{f.cache}).isSpent(ctx, object) {
+			kept = append(kept, object)
+		}
+	})
+	list := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}
+	return list, errors.Join(err, meta.SetList(list, kept))
+}
+
+func (f *filler) watch(ctx context.Context, s *source, options metav1.ListOptions) (watch.Interface, error) {
+	if err := f.awaitRuns(ctx, s); err != nil {
+		return nil, err
+	}
+	events, err := f.live.Watch(ctx, s.newList(), &client.ListOptions{Raw: &options, LabelSelector: s.selector})
+	if err != nil {
+		return nil, err
+	}
+	return Reader{f.cache}.withoutSpent(ctx, events), nil
 }

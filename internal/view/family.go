@@ -21,21 +21,6 @@ import (
 // RunGVK is a PipelineRun's kind.
 var RunGVK = tektonv1.SchemeGroupVersion.WithKind("PipelineRun")
 
-// Kinds are those that a run's view is made of.
-func Kinds() []client.Object {
-	return []client.Object{&slim.PipelineRun{}, &slim.TaskRun{}, &slim.ResolutionRequest{}, &corev1.Pod{}, &kueue.Workload{}}
-}
-
-// AddIndexes prepares a cache for a Reader.
-func AddIndexes(ctx context.Context, indexer client.FieldIndexer) error {
-	for _, kind := range Kinds() {
-		if err := indexer.IndexField(ctx, kind, belongsTo, indexKeys); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // A Reader reads from an indexed cache or a Snapshot, without copying. What it returns must not be changed.
 type Reader struct{ client.Reader }
 
@@ -72,13 +57,24 @@ func isAssistant(pod *corev1.Pod) bool {
 	return owner != nil && owner.Kind == "StatefulSet"
 }
 
-// Owned lists what an object controls, in every namespace if none is given.
+// Owned lists what an object controls. Workloads may come without their PodSets.
 func (r Reader) Owned(ctx context.Context, list client.ObjectList, namespace string, owner types.UID) error {
 	return r.find(ctx, list, namespace, string(owner))
 }
 
 // Workloads returns a run's Workload, and those of deleted runs of the same name. Run may be nil.
 func (r Reader) Workloads(ctx context.Context, key client.ObjectKey, run *slim.PipelineRun) (own *kueue.Workload, orphans []*kueue.Workload, err error) {
+	own, orphans, err = r.packedWorkloads(ctx, key, run)
+	for i := 0; i < len(orphans) && err == nil; i++ {
+		orphans[i], err = unpacked(orphans[i])
+	}
+	if err == nil {
+		own, err = unpacked(own)
+	}
+	return own, orphans, err
+}
+
+func (r Reader) packedWorkloads(ctx context.Context, key client.ObjectKey, run *slim.PipelineRun) (own *kueue.Workload, orphans []*kueue.Workload, err error) {
 	var workloads kueue.WorkloadList
 	err = r.find(ctx, &workloads, key.Namespace, byRunName(key.Name))
 	for i := range workloads.Items {

@@ -54,11 +54,11 @@ func decide(t *testing.T, objects []client.Object, unseen view.Unseen) (view.Run
 	t.Helper()
 	g := NewWithT(t)
 	scheme, _ := view.NewScheme()
-	reader, runs, err := view.Snapshot(t.Context(), fake.NewClientBuilder().WithScheme(scheme).WithObjects(objects...).Build(), "ns")
+	reader, runs, err := view.Snapshot(t.Context(), fake.NewClientBuilder().WithScheme(scheme).WithObjects(objects...).Build(), client.ObjectKey{Namespace: "ns"})
 	g.Expect(err).NotTo(HaveOccurred())
-	wl, _, err := reader.Workloads(t.Context(), client.ObjectKeyFromObject(&runs[0]), &runs[0])
+	wl, _, err := reader.Workloads(t.Context(), client.ObjectKeyFromObject(runs[0]), runs[0])
 	g.Expect(err).NotTo(HaveOccurred())
-	run, err := reader.Run(t.Context(), &runs[0], wl, unseen)
+	run, err := reader.Run(t.Context(), runs[0], wl, unseen)
 	g.Expect(err).NotTo(HaveOccurred())
 	return run, gate.Decide(&run.State)
 }
@@ -105,10 +105,22 @@ func TestNothingStartsOnQuotaThatIsGone(t *testing.T) {
 	}
 }
 
+func TestAWorkloadThatWaitsIsReadAsItWasStored(t *testing.T) {
+	objects, _ := waves(t)
+	stored := objects[1].(*kueue.Workload)
+	stored.Status, stored.Annotations = kueue.WorkloadStatus{}, Pairs("a=b")
+	run, _ := decide(t, objects, view.Unseen{})
+	NewWithT(t).Expect(run.Workload.Annotations).To(Equal(stored.Annotations))
+	NewWithT(t).Expect(run.Workload.Spec).To(BeComparableTo(stored.Spec))
+}
+
 func TestUpdatesThatChangeNothingReadAreDropped(t *testing.T) {
 	g := NewWithT(t)
 	going := &slim.TaskRun{Status: slim.Outcome{Conditions: []slim.Condition{{Type: "Succeeded", Status: "Unknown", Reason: "Running"}}}}
 	ended := &slim.TaskRun{Status: slim.Outcome{Conditions: []slim.Condition{{Type: "Succeeded", Status: "True"}}}}
 	g.Expect(view.ChangedWhatIsRead(event.UpdateEvent{ObjectOld: &slim.TaskRun{}, ObjectNew: going})).To(BeFalse())
 	g.Expect(view.ChangedWhatIsRead(event.UpdateEvent{ObjectOld: going, ObjectNew: ended})).To(BeTrue())
+	touched, admitted := &kueue.Workload{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "2"}}, &kueue.Workload{Status: kueue.WorkloadStatus{Admission: &kueue.Admission{}}}
+	g.Expect(view.ChangedWhatIsRead(event.UpdateEvent{ObjectOld: &kueue.Workload{}, ObjectNew: touched})).To(BeFalse())
+	g.Expect(view.ChangedWhatIsRead(event.UpdateEvent{ObjectOld: touched, ObjectNew: admitted})).To(BeTrue())
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,10 +35,7 @@ type Intake struct {
 // Register adds every webhook to a server.
 func Register(server webhook.Server, runs *Intake) {
 	for name, handle := range map[string]admission.HandlerFunc{"pipelineruns": runs.Handle, "pods": gatePod, "taskruns": holdTaskRun} {
-		server.Register("/"+name, &admission.Webhook{Handler: admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
-			defer metrics.Handled(name, time.Now())
-			return handle(ctx, request)
-		})})
+		server.Register("/"+name, serve(name, handle))
 	}
 }
 
