@@ -45,13 +45,16 @@ var (
 const (
 	// SchedulingGate keeps a pod from the scheduler until it is placed.
 	SchedulingGate = "tekqueue.dev/gate"
-	// SuspendingParent is the value of Kueue's pod-suspending-parent annotation on the pods that the policy gates.
+	// SuspendingParent is the value of Kueue's pod-suspending-parent annotation on the task pods that are gated.
 	SuspendingParent = "tekqueue"
 	// RunCountResource counts whole runs, where a ClusterQueue covers it.
 	RunCountResource = "tekton.dev/pipelineruns"
 	// FieldManager marks the controller's writes.
 	FieldManager = "tekqueue"
 )
+
+// ExternalFrameworks are the entries that Kueue's integrations.externalFrameworks needs.
+var ExternalFrameworks = []string{"PipelineRun.v1.tekton.dev", "TaskRun.v1.tekton.dev"}
 
 // Reasons of the events on a run.
 const (

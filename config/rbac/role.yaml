@@ -38,6 +38,7 @@ rules:
 - apiGroups:
   - admissionregistration.k8s.io
   resourceNames:
+  - before-kueue.tekqueue.dev
   - tekqueue
   resources:
   - mutatingwebhookconfigurations

@@ -116,3 +116,34 @@ webhooks:
     matchConditions:
       - name: not-held
         expression: object.?spec.status.orValue('') == ''
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  # This name has to come before kueue-mutating-webhook-configuration, which must see the mark that the gate adds.
+  name: before-kueue.tekqueue.dev
+webhooks:
+  # A pod that this misses is still gated by gate.tekqueue.dev.
+  - name: early-gate.tekqueue.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: tekqueue-webhook, namespace: tekqueue-system, path: /pods}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [kube-system, kueue-system, tekqueue-system]
+    objectSelector:
+      matchExpressions:
+        - {key: tekqueue.dev/managed, operator: Exists}
+    matchConditions:
+      - name: not-gated
+        expression: "!object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'tekqueue.dev/gate')"

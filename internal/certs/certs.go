@@ -22,6 +22,7 @@ const (
 	secretName           = "tekqueue-webhook-cert"
 	serviceName          = "tekqueue-webhook"
 	webhookConfiguration = "tekqueue"
+	earlyConfiguration   = "before-kueue.tekqueue.dev"
 )
 
 // A Keeper serves the certificate from its Secret. It reads the Secret itself,
@@ -55,7 +56,7 @@ func (k *Keeper) AddTo(mgr ctrl.Manager) (err error) {
 		SecretKey: k.secret, CertDir: k.dir, IsReady: k.injected,
 		CAName: "tekqueue-ca", CAOrganization: "tekqueue", DNSName: serviceName + "." + k.secret.Namespace + ".svc",
 		ServerCertDuration: 365 * 24 * time.Hour,
-		Webhooks:           []rotator.WebhookInfo{{Name: webhookConfiguration, Type: rotator.Mutating}},
+		Webhooks:           []rotator.WebhookInfo{{Name: webhookConfiguration, Type: rotator.Mutating}, {Name: earlyConfiguration, Type: rotator.Mutating}},
 	}))
 }
 

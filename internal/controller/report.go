@@ -45,11 +45,16 @@ func (j *job) reportPods() {
 		if view.IsQueuedByKueue(pod) {
 			j.say(corev1.EventTypeWarning, v1alpha1.ReasonQueuedTwice, "",
 				"Kueue is queueing this run's pods a second time, which charges them twice and can deadlock. An admin must add "+
-					"PipelineRun.v1.tekton.dev and TaskRun.v1.tekton.dev to integrations.externalFrameworks in Kueue's configuration, and let Kueue read both kinds")
+					strings.Join(v1alpha1.ExternalFrameworks, " and ")+" to integrations.externalFrameworks in Kueue's configuration, and let Kueue read both kinds")
 		}
 		for _, c := range pod.Status.Conditions {
 			if strings.Contains(c.Message, "olume") && strings.Contains(c.Message, "node affinity") && len(pod.Spec.Volumes) > 0 {
-				claim := pod.Spec.Volumes[0].PersistentVolumeClaim.ClaimName
+				// The scheduler does not say which of a pod's volumes it is.
+				var claims []string
+				for _, volume := range pod.Spec.Volumes {
+					claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
+				}
+				claim := strings.Join(claims, " or ")
 				j.say(corev1.EventTypeWarning, v1alpha1.ReasonVolumeImmobile, claim, fmt.Sprintf(
 					"Volume %s cannot move to the nodes that pod %s needs. Use a storage class that all of the run's nodes can reach, or pass files through a registry",
 					claim, pod.Name))

@@ -12,6 +12,7 @@ import (
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	"github.com/tekqueue/tekqueue/api/v1alpha1"
 	"github.com/tekqueue/tekqueue/internal/plan"
 )
 
@@ -44,10 +45,8 @@ func orElse(found []Finding, well string) []Finding {
 	return found
 }
 
-var tektonKinds = []string{"PipelineRun.v1.tekton.dev", "TaskRun.v1.tekton.dev"}
-
 func checkFrameworks(external []string) []Finding {
-	missing := slices.DeleteFunc(slices.Clone(tektonKinds), func(kind string) bool { return slices.Contains(external, kind) })
+	missing := slices.DeleteFunc(slices.Clone(v1alpha1.ExternalFrameworks), func(kind string) bool { return slices.Contains(external, kind) })
 	if len(missing) > 0 {
 		return []Finding{fail("Kueue does not know Tekton's kinds, so it can queue a run's pods a second time",
 			"Add "+strings.Join(missing, " and ")+" to integrations.externalFrameworks in Kueue's configuration, and restart Kueue.")}

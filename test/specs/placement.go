@@ -2,13 +2,16 @@ package specs
 
 import (
 	"context"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/tekqueue/tekqueue/api/v1alpha1"
 	. "github.com/tekqueue/tekqueue/test/builder"
 	. "github.com/tekqueue/tekqueue/test/harness"
 )
@@ -37,6 +40,24 @@ func Placement(templateWritten bool) bool {
 			} else {
 				Expect(template).To(Equal(GPURun().Spec.TaskRunTemplate.PodTemplate))
 			}
+		})
+
+		It("takes a pod whose TaskRun Kueue has not seen yet", func(ctx context.Context) {
+			w := NewWorld(Queue("amd64", "cpu=1"))
+			w.Submit(Run("early", Task("a", "cpu=1").Blocks()))
+			pod := w.AwaitRunning("early", "a", 1)[0].Pod
+			twin := &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: "twin", Labels: pod.Labels, OwnerReferences: slices.Clone(pod.OwnerReferences)},
+				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "step-a", Image: "image"}}},
+			}
+			twin.OwnerReferences[0].Name = "unseen"
+			unmanaged := twin.DeepCopy()
+			Expect(Client.Create(ctx, twin, client.DryRunAll)).To(Succeed())
+			delete(unmanaged.Labels, v1alpha1.ManagedLabel)
+			Expect(Client.Create(ctx, unmanaged, client.DryRunAll)).To(MatchError(ContainSubstring("unseen")), "this is the refusal to prevent")
+			w.Finish("early", "a")
+			w.AwaitSuccess("early")
+			Expect(w.Workloads()).To(HaveLen(1))
 		})
 
 		It("never chooses a flavor that contradicts the user's selector", func() {

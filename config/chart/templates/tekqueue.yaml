@@ -96,6 +96,7 @@ rules:
 - apiGroups:
   - admissionregistration.k8s.io
   resourceNames:
+  - before-kueue.tekqueue.dev
   - tekqueue
   resources:
   - mutatingwebhookconfigurations
@@ -518,6 +519,92 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: tekqueue
+---
+{{- if .Values.certManager }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  annotations:
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/tekqueue-webhook
+  name: before-kueue.tekqueue.dev
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: tekqueue-webhook
+      namespace: {{ .Release.Namespace }}
+      path: /pods
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: '!object.spec.?schedulingGates.orValue([]).exists(g, g.name == ''tekqueue.dev/gate'')'
+    name: not-gated
+  name: early-gate.tekqueue.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - {{ .Values.kueueNamespace }}
+      - {{ .Release.Namespace }}
+  objectSelector:
+    matchExpressions:
+    - key: tekqueue.dev/managed
+      operator: Exists
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+  timeoutSeconds: 5
+{{- else }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: before-kueue.tekqueue.dev
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: tekqueue-webhook
+      namespace: {{ .Release.Namespace }}
+      path: /pods
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: '!object.spec.?schedulingGates.orValue([]).exists(g, g.name == ''tekqueue.dev/gate'')'
+    name: not-gated
+  name: early-gate.tekqueue.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - {{ .Values.kueueNamespace }}
+      - {{ .Release.Namespace }}
+  objectSelector:
+    matchExpressions:
+    - key: tekqueue.dev/managed
+      operator: Exists
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+  timeoutSeconds: 5
+{{- end }}
 ---
 {{- if .Values.certManager }}
 apiVersion: admissionregistration.k8s.io/v1

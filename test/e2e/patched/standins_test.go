@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -76,7 +77,8 @@ var _ = Describe("With the patch and the stand-ins", func() {
 		Expect(Sandbox.RestartKueue(ctx, sandbox.KueueOptions{IgnorantOfTekton: true})).To(Succeed())
 		DeferCleanup(func() { Expect(Sandbox.RestartKueue(ctx, sandbox.KueueOptions{})).To(Succeed()) })
 		w := NewWorld(Queue("amd64", "cpu=1"))
-		w.Submit(Run("twice", Task("a", "cpu=1")))
+		// A task's pod is marked as ours, but an affinity assistant's is not.
+		w.Submit(Run("twice", Task("a", "cpu=1").Mounts("source")).Volume("source", corev1.ReadWriteOnce))
 		w.AwaitEvent("twice", v1alpha1.ReasonQueuedTwice, "externalFrameworks", "PipelineRun.v1.tekton.dev", "TaskRun.v1.tekton.dev")
 		Eventually(w.Workloads).Should(HaveLen(2))
 	})

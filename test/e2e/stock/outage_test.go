@@ -9,8 +9,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	. "github.com/tekqueue/tekqueue/test/builder"
@@ -56,20 +54,5 @@ var _ = Describe("With a part of the cluster down or misconfigured", Serial, fun
 		Expect(Sandbox.Tekqueue().Resume(ctx)).To(Succeed())
 		w.AwaitSuccess("going")
 		Expect(w.Pods().Placements()).To(ConsistOf("a@arm64", "b@arm64", "b@arm64"))
-	})
-
-	It("takes a pod whose TaskRun Kueue has not seen yet", func() {
-		w := NewWorld(Queue("amd64", "cpu=1"))
-		w.Submit(Run("early", Task("a", "cpu=1").Blocks()))
-		pod := w.AwaitRunning("early", "a", 1)[0].Pod
-		twin := &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: "twin", Labels: pod.Labels, OwnerReferences: slices.Clone(pod.OwnerReferences)},
-			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "step-a", Image: "image"}}},
-		}
-		twin.OwnerReferences[0].Name = "unseen"
-		Expect(Client.Create(ctx, twin, client.DryRunAll)).To(Succeed())
-		w.Finish("early", "a")
-		w.AwaitSuccess("early")
-		Expect(w.Workloads()).To(HaveLen(1))
 	})
 })
