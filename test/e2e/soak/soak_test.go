@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -50,6 +51,14 @@ func mixedRun(random *rand.Rand, name string) (*RunBuilder, int) {
 		run, cells = Run(name, task("build", "1").Over("arch", "amd64", "s390x").Mounts("src")).Volume("src", corev1.ReadWriteOnce), 2
 	}
 	return run.Priority([]string{Low, Low, Low, High}[random.IntN(4)]), cells
+}
+
+// interrupt sets a run's status, or with none deletes it.
+func interrupt(run *tektonv1.PipelineRun, status string) error {
+	if status == "" {
+		return Client.Delete(ctx, run)
+	}
+	return Client.Patch(ctx, run, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"status":%q}}`, status)))
 }
 
 var _ = It("loses nothing under faults", Serial, func() {
@@ -94,14 +103,15 @@ var _ = It("loses nothing under faults", Serial, func() {
 		cells[run.Name] = count
 		persist(func() error { return w.TryCreate(run.DeepCopy()) })
 		if victim := fmt.Sprint("run-", max(0, i-random.IntN(15))); random.IntN(12) == 0 {
-			interrupted[victim] = true
 			target, status := Run(victim).PipelineRun, []string{"", "Cancelled", "StoppedRunFinally"}[random.IntN(3)]
 			target.Namespace = w.Namespace
 			persist(func() error {
-				if status == "" {
-					return Client.Delete(ctx, target)
+				err := interrupt(target, status)
+				if err != nil && strings.Contains(err.Error(), "Once the PipelineRun is complete") {
+					return nil
 				}
-				return Client.Patch(ctx, target, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"status":%q}}`, status)))
+				interrupted[victim] = true
+				return err
 			})
 		}
 		// Every kind of fault comes at least once, however short the soak.
