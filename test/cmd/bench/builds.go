@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"os"
 	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -54,13 +55,20 @@ func reportBuilds(ctx context.Context) error {
 		of := func(who int, figure func(outcome) float64) float64 {
 			return median(results[who], func(round []outcome) float64 { return figure(round[i]) })
 		}
-		rate, span, used := func(o outcome) float64 { return o.builds }, func(o outcome) float64 { return o.span }, func(o outcome) float64 { return o.mostUsed }
+		// An overrun in one round must show, so this is no median.
+		mostUsed := func(who int) (most float64) {
+			for _, round := range results[who] {
+				most = max(most, round[i].mostUsed)
+			}
+			return 100 * most
+		}
+		rate, span := func(o outcome) float64 { return o.builds }, func(o outcome) float64 { return o.span }
 		b := bar{s.name, of(1, rate) / of(0, rate), of(2, rate) / of(0, rate)}
 		bars, mean.ours, mean.pods = append(bars, b), mean.ours*math.Pow(b.ours, 1/float64(len(shapes))), mean.pods*math.Pow(b.pods, 1/float64(len(shapes)))
 		ended := func(o outcome) float64 { return o.finished }
 		fmt.Printf("| %s | %.2f | %.2f | %.0f, %.0f, %.0f | %.1f, %.1f, %.1f | %.0f%%, %.0f%% | %.0f ms |\n", s.name, b.ours, b.pods,
 			of(0, ended), of(1, ended), of(2, ended), of(0, span), of(1, span), of(2, span),
-			100*of(0, used), 100*of(1, used), of(1, func(o outcome) float64 { return o.gateDelay.Seconds() * 1000 }))
+			mostUsed(0), mostUsed(1), of(1, func(o outcome) float64 { return o.gateDelay.Seconds() * 1000 }))
 	}
 	fmt.Printf("| **%s** | **%.2f** | %.2f | | | | |\n", mean.label, mean.ours, mean.pods)
 	return drawChart(append(bars, mean))
@@ -83,7 +91,13 @@ func measureBuilds(ctx context.Context, c contender) ([]outcome, error) {
 			return err
 		})
 	}
-	return outcomes, group.Wait()
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	for i, o := range outcomes {
+		fmt.Fprintf(os.Stderr, "  %s: %.1f builds, %.1f units each\n", shapes[i].name, o.builds, o.span)
+	}
+	return outcomes, nil
 }
 
 // A feeder keeps one queue full, and times what comes out.

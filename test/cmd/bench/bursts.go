@@ -65,7 +65,7 @@ func measureBurst(ctx context.Context, c contender, size int) (cost, error) {
 	}
 	defer runs.Stop()
 	time.Sleep(2 * time.Second)
-	idleCPU, idleMiB, err := a.usage()
+	idle, err := a.usage()
 	if err != nil {
 		return cost{}, err
 	}
@@ -102,8 +102,8 @@ func measureBurst(ctx context.Context, c contender, size int) (cost, error) {
 	result := cost{perSecond: float64(len(started)) / time.Since(began).Seconds()}
 	// Some of a start's work comes after the write.
 	time.Sleep(2 * time.Second)
-	cpu, mib, err := a.usage()
-	result.cpuMillis, result.kibPerRun, result.mib = (cpu-idleCPU).Seconds()*1000/float64(len(started)), (mib-idleMiB)*1024/float64(size), mib
+	end, err := a.usage()
+	result.cpuMillis, result.kibPerRun, result.mib = (end.cpu-idle.cpu).Seconds()*1000/float64(len(started)), (end.mib-idle.mib)*1024/float64(size), end.mib
 	for name := range started {
 		result.writes += float64(writes[name]) / float64(len(started))
 	}

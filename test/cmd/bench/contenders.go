@@ -1,13 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -126,24 +122,4 @@ func (a *arena) addQueue(ctx context.Context, namespace, quota string) error {
 		}))
 	time.Sleep(500 * time.Millisecond)
 	return err
-}
-
-// usage is the contender's CPU time so far, and its resident memory in MiB.
-func (a *arena) usage() (cpu time.Duration, mib float64, err error) {
-	for _, process := range a.processes {
-		stat, readErr := os.ReadFile(fmt.Sprintf("/proc/%d/stat", process.Pid()))
-		if readErr != nil {
-			return 0, 0, readErr
-		}
-		// Fields 14, 15 and 24 of proc_pid_stat(5), counted from the one after the name.
-		fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-		number := func(field int) int {
-			n, parseErr := strconv.Atoi(fields[field-3])
-			err = cmp.Or(err, parseErr)
-			return n
-		}
-		cpu += time.Duration(number(14)+number(15)) * 10 * time.Millisecond
-		mib += float64(number(24)*os.Getpagesize()) / (1 << 20)
-	}
-	return cpu, mib, err
 }

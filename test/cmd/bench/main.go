@@ -20,7 +20,7 @@ import (
 
 var (
 	peer    = flag.String("peer", "", "path of a tekton-kueue binary; without one, tekqueue's own sizing: declared stands in")
-	parts   = flag.String("parts", "builds,bursts,memory", "what to measure")
+	parts   = flag.String("parts", "builds,bursts,memory,commands", "what to measure")
 	repeats = flag.Int("repeats", 3, "how many times to measure; medians are reported")
 	length  = flag.Duration("length", 100*time.Second, "how long one run of each shape takes with nothing to wait for")
 	bursts  = flag.String("bursts", "200,2000", "sizes of the bursts")
@@ -58,6 +58,8 @@ func run(ctx context.Context) error {
 			}
 		case "memory":
 			err = reportMemory(ctx)
+		case "commands":
+			err = reportCommands(ctx)
 		default:
 			err = fmt.Errorf("there is no part %q", part)
 		}
