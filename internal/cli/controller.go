@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -69,6 +71,10 @@ func newController() *cobra.Command {
 }
 
 func (f *controllerFlags) run(ctx context.Context) error {
+	// The heap is nearly all cache, which Go's default would let grow to twice its size.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	f.log.StacktraceLevel = zapcore.PanicLevel
 	log := zap.New(zap.UseFlagOptions(&f.log))
 	ctrl.SetLogger(log)

@@ -1,8 +1,6 @@
 package controller
 
 import (
-	"fmt"
-	"hash/crc32"
 	"strings"
 	"unicode"
 
@@ -21,14 +19,12 @@ func (j *job) say(kind, reason, about, note string) {
 	}
 	if key := reason + about; !j.ledger.said[key] {
 		j.ledger.said[key] = true
-		j.announce(kind, reason, about, note)
+		j.announce(kind, reason, note)
 	}
 }
 
-func (j *job) announce(kind, reason, about, note string) {
-	// Events with the same action are folded into one, and lose their text.
-	action := fmt.Sprintf("%s-%08x", reason, crc32.ChecksumIEEE([]byte(about+note)))
-	j.events.Eventf(j.PipelineRun, nil, kind, reason, action, "%s", plainText(note, maxNote))
+func (j *job) announce(kind, reason, note string) {
+	j.events.record(j.PipelineRun, kind, reason, plainText(note, maxNote))
 }
 
 // complain shows on the run why it is getting nowhere, and returns the error for a retry.

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -92,18 +93,20 @@ func (v frameworkView) Patch(ctx context.Context, object client.Object, patch cl
 }
 
 // Eventf passes on the framework's events, less two that would cost a write and tell nothing.
-func (v frameworkView) Eventf(regarding, related runtime.Object, kind, reason, action, note string, args ...any) {
+func (v frameworkView) Eventf(_, _ runtime.Object, kind, reason, _, note string, args ...any) {
+	// Without arguments the note is no format, and may hold a user's text.
+	if len(args) > 0 {
+		note = fmt.Sprintf(note, args...)
+	}
 	switch {
 	case reason == jobframework.ReasonFinishedWorkload || reason == jobframework.ReasonCreatedWorkload:
-	case reason == jobframework.ReasonStarted && v.resuming:
-		v.job.announce(kind, v1alpha1.ReasonResumed, "", "The run has quota again, and goes on with the tasks that it has left")
-	case len(args) == 0:
-		if reason == jobframework.ReasonStarted {
-			metrics.Started(string(v.job.Workload.Status.Admission.ClusterQueue), v.job.CreationTimestamp.Time)
-		}
-		v.job.events.Eventf(regarding, related, kind, reason, action, "%s", note)
+	case reason != jobframework.ReasonStarted:
+		v.job.say(kind, reason, "", note)
+	case v.resuming:
+		v.job.announce(kind, v1alpha1.ReasonResumed, "The run has quota again, and goes on with the tasks that it has left")
 	default:
-		v.job.events.Eventf(regarding, related, kind, reason, action, note, args...)
+		metrics.Started(string(v.job.Workload.Status.Admission.ClusterQueue), v.job.CreationTimestamp.Time)
+		v.job.announce(kind, reason, note)
 	}
 }
 

@@ -38,6 +38,8 @@ type ledger struct {
 	askAgain time.Time
 	faults   int
 	said     map[string]bool
+	// isNew holds until the run is first reported on.
+	isNew bool
 	// share is what the run adds to the gauges.
 	share metrics.Share
 }
@@ -55,7 +57,7 @@ func (l *ledgers) open(key client.ObjectKey, run types.UID) *ledger {
 	}
 	if old := l.byRun[key]; old == nil || old.run != run {
 		old.withdraw()
-		l.byRun[key] = &ledger{run: run, Unseen: view.Unseen{Started: map[types.UID]*corev1.Pod{}, Released: map[types.UID]bool{}}, said: map[string]bool{}}
+		l.byRun[key] = &ledger{run: run, isNew: true, Unseen: view.Unseen{Started: map[types.UID]*corev1.Pod{}, Released: map[types.UID]bool{}}, said: map[string]bool{}}
 	}
 	return l.byRun[key]
 }

@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,7 +30,7 @@ type reconciler struct {
 	// client reads slim objects from the cache, and live reads whole ones from the API server.
 	client, live client.Client
 	reader       view.Reader
-	events       events.EventRecorder
+	events       *recorder
 	ledgers      ledgers
 	templates    templateProbe
 }

@@ -3,8 +3,11 @@ package controller
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
 	"github.com/tekqueue/tekqueue/internal/metrics"
@@ -12,15 +15,25 @@ import (
 	"github.com/tekqueue/tekqueue/internal/view"
 )
 
+// hasLongWaited means that an earlier leader has said why. A new leader that
+// said so again would write an event for every run in the queue.
+func hasLongWaited(wl *kueue.Workload) bool {
+	reserved := meta.FindStatusCondition(wl.Status.Conditions, kueue.WorkloadQuotaReserved)
+	return reserved != nil && time.Since(reserved.LastTransitionTime.Time) > 30*time.Second
+}
+
 // report tells the run's author what holds it up, in the words of tekqueue status, and updates the gauges.
 func (j *job) report() {
 	report := status.Of(&j.Run, j.decision)
 	switch {
+	case report.Cause != "" && j.ledger.isNew && hasLongWaited(j.Workload):
+		j.ledger.said[v1alpha1.ReasonQueued+report.Cause] = true
 	case report.State == status.Held:
 		j.say(corev1.EventTypeNormal, v1alpha1.ReasonHeld, "", report.Reason)
 	case report.Cause != "":
 		j.say(corev1.EventTypeNormal, v1alpha1.ReasonQueued, report.Cause, status.InQueue(j.Workload).Text)
 	}
+	j.ledger.isNew = false
 	var share metrics.Share
 	share.In(string(report.State))
 	for _, w := range j.decision.Waits {

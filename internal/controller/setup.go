@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
@@ -40,7 +41,7 @@ import (
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations,resourceNames=tekqueue;before-kueue.tekqueue.dev,verbs=get;update
 // +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
-// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create
 
 // workers is well above the number of cores, since a worker mostly waits for the API server.
 const workers = 16
@@ -64,7 +65,10 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		client:  client.WithFieldOwner(mgr.GetClient(), v1alpha1.FieldManager),
 		live:    client.WithFieldOwner(live, v1alpha1.FieldManager),
 		reader:  view.Reader{Reader: mgr.GetClient()},
-		events:  mgr.GetEventRecorder(v1alpha1.FieldManager),
+		events:  newRecorder(live),
+	}
+	if err := mgr.Add(r.events); err != nil {
+		return err
 	}
 	b := ctrl.NewControllerManagedBy(mgr).Named("pipelinerun").WithOptions(controller.Options{
 		MaxConcurrentReconciles: workers,
@@ -73,8 +77,10 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	for _, kind := range view.Kinds() {
 		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(r.reader.RootsOf), builder.WithPredicates(predicate.Funcs{UpdateFunc: view.ChangedWhatIsRead}))
 	}
+	// Every run is reconciled at the start anyway.
+	notAtStart := predicate.Funcs{CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList }}
 	for _, kind := range []client.Object{&kueue.LocalQueue{}, &kueue.ClusterQueue{}, &kueue.Cohort{}, &kueue.ResourceFlavor{}} {
-		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(r.waitingRuns), builder.WithPredicates(predicate.GenerationChangedPredicate{}))
+		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(r.waitingRuns), builder.WithPredicates(notAtStart, predicate.GenerationChangedPredicate{}))
 	}
 	return b.Complete(r)
 }

@@ -67,7 +67,7 @@ func (j *job) cancel(ctx context.Context, status tektonv1.PipelineRunSpecStatus,
 	if err := j.changeRun(ctx, func() { j.Spec.Status = status }); err != nil {
 		return err
 	}
-	j.announce(corev1.EventTypeWarning, v1alpha1.ReasonCancelled, "", fmt.Sprintf("The run lost its quota and is set to %s: %s", status, why))
+	j.announce(corev1.EventTypeWarning, v1alpha1.ReasonCancelled, fmt.Sprintf("The run lost its quota and is set to %s: %s", status, why))
 	return nil
 }
 
@@ -108,7 +108,7 @@ func (j *job) pause(ctx context.Context, reason, why string) error {
 	if j.OnHub() || j.OnWorker() {
 		next = "Under MultiKueue the run starts over, once it is admitted again."
 	}
-	j.announce(corev1.EventTypeNormal, v1alpha1.ReasonPaused, "", fmt.Sprintf("Paused: %s. %s", strings.TrimSuffix(why, "."), next))
+	j.announce(corev1.EventTypeNormal, v1alpha1.ReasonPaused, fmt.Sprintf("Paused: %s. %s", strings.TrimSuffix(why, "."), next))
 	return nil
 }
 

@@ -110,11 +110,7 @@ func (w *World) Events(run string) []string {
 	Expect(Client.List(ctx, &events, client.InNamespace(w.Namespace), client.MatchingFields{"involvedObject.name": run, "reportingComponent": "tekqueue"})).To(Succeed())
 	var lines []string
 	for _, event := range events.Items {
-		times := 1
-		if event.Series != nil {
-			times = int(event.Series.Count)
-		}
-		lines = append(lines, slices.Repeat([]string{event.Reason + ": " + event.Message}, times)...)
+		lines = append(lines, event.Reason+": "+event.Message)
 	}
 	return lines
 }

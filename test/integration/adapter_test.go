@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	"github.com/tekqueue/tekqueue/api/v1alpha1"
 	. "github.com/tekqueue/tekqueue/test/builder"
 	. "github.com/tekqueue/tekqueue/test/harness"
 	"github.com/tekqueue/tekqueue/test/specs"
@@ -77,6 +79,26 @@ var _ = Describe("The adapter", func() {
 		admit(w, "torn", []string{"amd64"})
 		Expect(w.Outcome("torn")).To(Equal("Failed"))
 		Expect(w.Run("torn").Status.Conditions[0].Message).To(ContainSubstring("conflict for nodeSelector"))
+	})
+
+	It("does not say again, after a restart, why the runs in a long queue wait", Serial, func(ctx context.Context) {
+		w := NewWorld(Queue("amd64", "cpu=8"))
+		refuse := func(run string, ago time.Duration) {
+			wl := w.Workload(run).DeepCopy()
+			wl.Status.Conditions = []metav1.Condition{{
+				Type: kueue.WorkloadQuotaReserved, Status: metav1.ConditionFalse, Reason: "Pending", Message: "no room", LastTransitionTime: metav1.NewTime(time.Now().Add(-ago)),
+			}}
+			Expect(Client.Status().Update(ctx, wl)).To(Succeed())
+		}
+		w.Submit(Run("old", Task("a", "cpu=1")), Run("new", Task("a", "cpu=1")))
+		refuse("old", time.Hour)
+		w.AwaitEvent("old", v1alpha1.ReasonQueued)
+		w.Workload("new")
+		Sandbox.Tekqueue().Kill()
+		refuse("new", -time.Hour)
+		Expect(Sandbox.Tekqueue().Resume(ctx)).To(Succeed())
+		w.AwaitEvent("new", v1alpha1.ReasonQueued)
+		Consistently(w.EventsOf).WithArguments("old", v1alpha1.ReasonQueued).Should(HaveLen(1))
 	})
 
 	It("plans a waiting run again when its queue appears or changes, and keeps its turn", func() {

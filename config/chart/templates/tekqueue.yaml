@@ -129,7 +129,6 @@ rules:
   - events
   verbs:
   - create
-  - patch
 - apiGroups:
   - kueue.x-k8s.io
   resources:
