@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -57,10 +58,11 @@ func reportCommands(ctx context.Context) error {
 func timeCommand(ctx context.Context, command ...string) (time.Duration, error) {
 	times := make([]time.Duration, *repeats)
 	for i := range times {
+		var complaint bytes.Buffer
 		began, cmd := time.Now(), exec.CommandContext(ctx, command[0], command[1:]...)
-		cmd.Stderr = os.Stderr
+		cmd.Stderr = &complaint
 		if err := cmd.Run(); err != nil {
-			return 0, fmt.Errorf("%s: %w", cmd, err)
+			return 0, fmt.Errorf("%s: %w\n%s", cmd, err, &complaint)
 		}
 		times[i] = time.Since(began)
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,9 +15,9 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"knative.dev/pkg/apis"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	. "github.com/tekqueue/tekqueue/test/builder"
@@ -71,11 +70,6 @@ var _ = It("loses nothing under faults", Serial, func() {
 		time.Sleep(time.Duration(random.IntN(2000)) * time.Millisecond)
 		Expect(p.Start()).To(Succeed())
 	}
-	faults := []func(){
-		func() { bounce(replicas[0].Process) }, func() { bounce(replicas[1].Process) },
-		func() { bounce(Sandbox.Process("tekton-controller")) }, func() { bounce(Sandbox.Process("kueue")) },
-		func() { Expect(Sandbox.RestartAPIServer()).To(Succeed()) },
-	}
 	// A program that loses its lease exits, and a kubelet would start it again.
 	revive := func() {
 		for _, r := range replicas {
@@ -94,6 +88,21 @@ var _ = It("loses nothing under faults", Serial, func() {
 	persist := func(write func() error) {
 		GinkgoHelper()
 		Eventually(func() error { revive(); return client.IgnoreAlreadyExists(client.IgnoreNotFound(write())) }).WithPolling(200 * time.Millisecond).Should(Succeed())
+	}
+	cut := map[string]bool{}
+	cutting := func(fault func()) func() {
+		return func() {
+			before := unfinished()
+			fault()
+			for _, name := range append(before, unfinished()...) {
+				cut[name] = true
+			}
+		}
+	}
+	faults := []func(){
+		func() { bounce(replicas[0].Process) }, func() { bounce(replicas[1].Process) },
+		cutting(func() { bounce(Sandbox.Process("tekton-controller")) }), func() { bounce(Sandbox.Process("kueue")) },
+		cutting(func() { Expect(Sandbox.RestartAPIServer()).To(Succeed()) }),
 	}
 
 	cells, interrupted, turns := map[string]int{}, map[string]bool{}, random.Perm(len(faults))
@@ -122,54 +131,9 @@ var _ = It("loses nothing under faults", Serial, func() {
 	Eventually(unfinished).WithPolling(time.Second).WithTimeout(4*time.Minute).Should(BeEmpty(), "runs are stuck")
 	Eventually(func() []string { revive(); return w.Usage() }).WithTimeout(3 * time.Minute).Should(BeEmpty())
 	Eventually(w.Workloads).Should(HaveEach(HaveField("Finalizers", BeEmpty())))
-	AddReportEntry("outcomes", judge(w, cells, interrupted))
+	AddReportEntry("outcomes", judge(w, cells, interrupted, cut))
+	var lease coordinationv1.Lease
+	Expect(Client.Get(ctx, client.ObjectKey{Namespace: sandbox.TekqueueNamespace, Name: "tekqueue"}, &lease)).To(Succeed())
+	AddReportEntry("leader changes", *lease.Spec.LeaseTransitions)
+	Expect(*lease.Spec.LeaseTransitions).To(BeNumerically(">", 0))
 })
-
-// judge checks each run against its TaskRuns and pods, and counts how the runs ended.
-func judge(w *World, cells map[string]int, interrupted map[string]bool) map[string]int {
-	var taskRuns tektonv1.TaskRunList
-	Expect(Client.List(ctx, &taskRuns, client.InNamespace(w.Namespace))).To(Succeed())
-	outcomes, made, blamed, pods := map[string]int{}, map[string]int{}, map[string]bool{}, w.Pods().Started()
-	for _, taskRun := range taskRuns.Items {
-		run := taskRun.Labels["tekton.dev/pipelineRun"]
-		made[run]++
-		attempts := pods.Where(func(l Life) bool { return l.Labels["tekton.dev/taskRun"] == taskRun.Name })
-		Expect(len(attempts)).To(BeNumerically("<=", 1+taskRun.Spec.Retries), "%s ran twice", taskRun.Name)
-		for _, pod := range attempts.Where(func(l Life) bool { return l.Pool() != "" }) {
-			arch := "amd64"
-			if len(taskRun.Spec.Params) > 0 {
-				arch = taskRun.Spec.Params[0].Value.StringVal
-			}
-			Expect(pod.Pool()).To(Equal(arch), pod.Name)
-		}
-		if result := taskRun.Status.GetCondition(apis.ConditionSucceeded); result.IsFalse() && !interrupted[run] {
-			// Tekton fails a task whose pod it cannot create, or whose Task it cannot validate, while Kueue or the API server is down.
-			history := fmt.Sprint(result.Message, taskRun.Status.RetriesStatus)
-			Expect(history).To(And(MatchRegexp(`failed to create task run pod|connection refused|EOF`), Not(ContainSubstring(`tekqueue.dev"`))), taskRun.Name)
-			blamed[run] = true
-		}
-	}
-	left := w.Runs()
-	for name, count := range cells {
-		i := slices.IndexFunc(left, func(run tektonv1.PipelineRun) bool { return run.Name == name })
-		if interrupted[name] {
-			outcomes["cancelled or deleted"]++
-			continue
-		}
-		Expect(i).To(BeNumerically(">=", 0), "%s was lost", name)
-		switch result := left[i].Status.GetCondition(apis.ConditionSucceeded); {
-		case result.IsTrue() && made[name] == count:
-			outcomes["succeeded"]++
-		case result.IsTrue():
-			// Nothing of tekqueue's can fail a TaskRun's creation.
-			outcomes["a cell was dropped by Tekton"]++
-		default:
-			if !blamed[name] {
-				Expect(result.Message).To(And(MatchRegexp(`webhook|connection refused|EOF`), Not(ContainSubstring(`tekqueue.dev"`))), name)
-			}
-			outcomes["failed by Tekton during an outage of Kueue or the API server"]++
-		}
-	}
-	Expect(outcomes["succeeded"]).To(BeNumerically(">", len(cells)/2))
-	return outcomes
-}

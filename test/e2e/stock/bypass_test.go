@@ -1,6 +1,7 @@
 package stock
 
 import (
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/tekqueue/tekqueue/api/v1alpha1"
+	"github.com/tekqueue/tekqueue/internal/status"
 	. "github.com/tekqueue/tekqueue/test/builder"
 	. "github.com/tekqueue/tekqueue/test/harness"
 )
@@ -115,6 +117,11 @@ var _ = Describe("Getting round the queue", func() {
 			Task("after", "cpu=1").After("inner")))
 		Expect(w.Asked("low")).To(Equal([]string{"amd64: cpu=3", "arm64: cpu=2"}))
 		w.AwaitRunning("low-inner", "one", 1)
+		for _, name := range []string{"low", "low-inner"} {
+			var report status.Report
+			Expect(json.Unmarshal(w.Tekqueue(nil, "status", name, "-o", "json"), &report)).To(Succeed())
+			Expect(report.Name + ": " + Amounts(report.PodSets[0].InUse)).To(Equal("low: cpu=3"))
+		}
 		w.SetStopPolicy(kueue.HoldAndDrain)
 		Eventually(func() map[string]string { return w.Run("low-inner").Labels }).Should(HaveKey(v1alpha1.HoldLabel))
 		w.Finish("low-inner", "one")
