@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -47,8 +48,9 @@ func NewClient(config *rest.Config, options client.Options) (client.WithWatch, e
 
 // An endpoint is where one custom kind is served.
 type endpoint struct {
-	kind     schema.GroupVersionKind
-	resource string
+	kind       schema.GroupVersionKind
+	resource   string
+	namespaced bool
 }
 
 // endpointOf is nil for an object or a list that takes the usual way, which is also where an unknown kind gets its error.
@@ -68,13 +70,13 @@ func (c quickClient) endpointOf(object runtime.Object) *endpoint {
 	if err != nil {
 		return nil
 	}
-	e := &endpoint{kind, mapping.Resource.Resource}
+	e := &endpoint{kind, mapping.Resource.Resource, mapping.Scope.Name() == meta.RESTScopeNameNamespace}
 	c.endpoints.Store(kind, e)
 	return e
 }
 
 func (e *endpoint) aim(request *rest.Request, namespace string, options runtime.Object) *rest.Request {
-	return request.AbsPath("apis", e.kind.Group, e.kind.Version).NamespaceIfScoped(namespace, namespace != "").Resource(e.resource).
+	return request.AbsPath("apis", e.kind.Group, e.kind.Version).NamespaceIfScoped(namespace, e.namespaced).Resource(e.resource).
 		SpecificallyVersionedParams(options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 

@@ -64,7 +64,7 @@ func TestEveryFieldDecodesAsKubernetesWouldHaveIt(t *testing.T) {
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(kjson.UnmarshalCaseSensitivePreserveInts(body, want)).To(Succeed())
 			got.SetLabels(map[string]string{"left": "over"})
-			g.Expect(c.Get(t.Context(), client.ObjectKey{Name: "x"}, got)).To(Succeed())
+			g.Expect(c.Get(t.Context(), client.ObjectKey{Namespace: "ns", Name: "x"}, got)).To(Succeed())
 			g.Expect(reflect.DeepEqual(got, want)).To(BeTrue(), "%T from %s", got, body)
 		}
 	}

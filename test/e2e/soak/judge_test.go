@@ -18,7 +18,7 @@ import (
 // Cut holds the runs that were under way when Tekton or the API server was killed.
 func judge(w *World, cells map[string]int, interrupted, cut map[string]bool) map[string]int {
 	log := string(Must(os.ReadFile(Sandbox.Process("tekton-controller").LogPath())))
-	Expect(regexp.MustCompile(`.*\.tekqueue\.dev\\?".*`).FindString(log)).To(BeEmpty(), "a webhook of tekqueue's failed a write of Tekton's")
+	Expect(regexp.MustCompile(`error creating TaskRuns .*(\.tekqueue\.dev\\"|tekqueue-hold).*`).FindString(log)).To(BeEmpty(), "tekqueue failed a TaskRun's creation")
 	var taskRuns tektonv1.TaskRunList
 	Expect(Client.List(ctx, &taskRuns, client.InNamespace(w.Namespace))).To(Succeed())
 	outcomes, made, blamed, pods := map[string]int{}, map[string]int{}, map[string]bool{}, w.Pods().Started()
