@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"time"
 
 	tektonv1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
@@ -62,12 +63,17 @@ func reportBuilds(ctx context.Context) error {
 			}
 			return 100 * most
 		}
-		rate, span := func(o outcome) float64 { return o.builds }, func(o outcome) float64 { return o.span }
+		// A round in which no run ended has no time from start to finish.
+		span := func(who int) float64 {
+			ended := slices.DeleteFunc(slices.Clone(results[who]), func(round []outcome) bool { return round[i].finished == 0 })
+			return median(ended, func(round []outcome) float64 { return round[i].span })
+		}
+		rate := func(o outcome) float64 { return o.builds }
 		b := bar{s.name, of(1, rate) / of(0, rate), of(2, rate) / of(0, rate)}
 		bars, mean.ours, mean.pods = append(bars, b), mean.ours*math.Pow(b.ours, 1/float64(len(shapes))), mean.pods*math.Pow(b.pods, 1/float64(len(shapes)))
 		ended := func(o outcome) float64 { return o.finished }
 		fmt.Printf("| %s | %.2f | %.2f | %.0f, %.0f, %.0f | %.1f, %.1f, %.1f | %.0f%%, %.0f%% | %.0f ms |\n", s.name, b.ours, b.pods,
-			of(0, ended), of(1, ended), of(2, ended), of(0, span), of(1, span), of(2, span),
+			of(0, ended), of(1, ended), of(2, ended), span(0), span(1), span(2),
 			mostUsed(0), mostUsed(1), of(1, func(o outcome) float64 { return o.gateDelay.Seconds() * 1000 }))
 	}
 	fmt.Printf("| **%s** | **%.2f** | %.2f | | | | |\n", mean.label, mean.ours, mean.pods)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -15,8 +16,8 @@ import (
 
 const (
 	burstNamespace = "burst"
-	// patience ends the timing of a contender that is held back by its rate limit.
-	patience = 45 * time.Second
+	// The peer's rate limit as shipped would draw a larger burst out for many minutes.
+	mostForShipped = 500
 )
 
 type cost struct {
@@ -25,12 +26,19 @@ type cost struct {
 }
 
 func reportBurst(ctx context.Context, size int) error {
-	contenders := []contender{ours, peerWith("peer, as shipped"), tunedPeer()}
+	contenders := []contender{ours, tunedPeer()}
+	if size <= mostForShipped {
+		contenders = append(contenders, peerWith("peer, as shipped"))
+	}
 	results, err := inTurns(ctx, contenders, func(ctx context.Context, c contender) (cost, error) { return measureBurst(ctx, c, size) })
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\nA burst of %d runs (median of %d)\n\n| | tekqueue | Peer, as shipped | Peer, tuned | tekqueue to shipped | to tuned |\n|---|---|---|---|---|---|\n", size, *repeats)
+	fmt.Printf("\nA burst of %d runs (median of %d)\n\n| | tekqueue |", size, *repeats)
+	for _, c := range contenders[1:] {
+		fmt.Printf(" The %s | Ratio |", c.name)
+	}
+	fmt.Printf("\n%s|\n", strings.Repeat("|---", 2*len(contenders)))
 	for _, row := range []struct {
 		name string
 		of   func(cost) float64
@@ -41,8 +49,12 @@ func reportBurst(ctx context.Context, size int) error {
 		{"Memory at the end, MiB", func(c cost) float64 { return c.mib }},
 		{"Writes to each run", func(c cost) float64 { return c.writes }},
 	} {
-		us, shipped, tuned := median(results[0], row.of), median(results[1], row.of), median(results[2], row.of)
-		fmt.Printf("| %s | %.1f | %.1f | %.1f | %.2f | %.2f |\n", row.name, us, shipped, tuned, us/shipped, us/tuned)
+		us := median(results[0], row.of)
+		fmt.Printf("| %s | %.1f |", row.name, us)
+		for _, rounds := range results[1:] {
+			fmt.Printf(" %.1f | %.2f |", median(rounds, row.of), us/median(rounds, row.of))
+		}
+		fmt.Println()
 	}
 	fmt.Printf("\ntekqueue's intake: 99%% within %.1f ms\n", 1000*median(results[0], func(c cost) float64 { return c.webhookP99 }))
 	return nil
@@ -80,15 +92,15 @@ func measureBurst(ctx context.Context, c contender, size int) (cost, error) {
 	}()
 	// Clearing Pending is the only change to a run's spec, so it makes generation 2.
 	started, writes := map[string]bool{}, map[string]int{}
-	var deadline <-chan time.Time
-	for waiting := true; waiting && len(started) < size; {
+	// Every run has to start, or the work done for the others would be charged to those that did.
+	for len(started) < size {
 		select {
 		case err := <-submitted:
-			if deadline = time.After(patience); err != nil {
+			if err != nil {
 				return cost{}, err
 			}
-		case <-deadline:
-			waiting = false
+		case <-time.After(5 * time.Minute):
+			return cost{}, fmt.Errorf("only %d of %d runs started", len(started), size)
 		case event := <-runs.ResultChan():
 			run, ok := event.Object.(*metav1.PartialObjectMetadata)
 			if !ok {
