@@ -16,7 +16,7 @@ import (
 const packedKey = "packed podSets"
 
 // pack shrinks a Workload that waits or has finished, as most do. Its PodSets are
-// rarely read, and take about ten times the memory as structs.
+// rarely read, and take several times the memory as structs.
 func pack(wl *kueue.Workload) error {
 	if wl.Spec.PodSets == nil || (wl.Status.Admission != nil && !workloadfinish.IsFinished(wl)) {
 		return nil
